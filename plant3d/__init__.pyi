@@ -1,0 +1,4 @@
+from .cloud import Cloud as Cloud
+from .errors import InputError as InputError
+from .io import read as read
+from .io import write as write

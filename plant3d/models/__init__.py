@@ -1,0 +1,1 @@
+"""Plain networks, grouped by job."""

@@ -1,0 +1,1 @@
+"""Networks that complete a partial cloud of one plant."""

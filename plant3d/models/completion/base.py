@@ -1,0 +1,44 @@
+"""What the completion task and predictor ask of every network."""
+
+from abc import ABC, abstractmethod
+
+import torch
+from torch import Tensor, nn
+
+
+class CompletionNetwork(nn.Module, ABC):
+    """Maps partial plants to complete ones, in the plant's frame.
+
+    In that frame the stem is the z axis and the partial plant's longest side is 1, so that most points lie
+    within ±0.5 and nearly all within ±1. Constructor arguments are plain keyword values with the published
+    size as their defaults: they become `--model.*` settings and are stored in checkpoints.
+
+    Attributes:
+        input_points: Points in each partial cloud that the network is given.
+        target_points: Points in each complete cloud that its loss is given.
+    """
+
+    input_points: int
+    target_points: int
+
+    @abstractmethod
+    def forward(self, partial: Tensor) -> Tensor:
+        """(B, input_points, 3) to (B, M, 3). Deterministic in eval mode, whatever the global seed."""
+
+    @abstractmethod
+    def losses(self, partial: Tensor, complete: Tensor, step: int) -> dict[str, Tensor]:
+        """Scalars to log at optimiser step `step`; the one named `loss` is minimised.
+
+        Args:
+            partial: (B, input_points, 3), in random order.
+            complete: (B, target_points, 3), in random order.
+            step: Optimiser steps taken so far.
+        """
+
+    def propose(self, partial: Tensor) -> tuple[Tensor, Tensor | None]:
+        """One plant's (input_points, 3) to (M, 3) points and, if the network has them, (M,) confidences."""
+        return self(partial[None])[0], None
+
+    def optimizer(self, lr: float) -> torch.optim.Optimizer:
+        """Adam with the corn paper's betas, unless the network's own description differs."""
+        return torch.optim.Adam(self.parameters(), lr=lr, betas=(0.9, 0.999), fused=True)
