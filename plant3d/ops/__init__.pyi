@@ -1,0 +1,15 @@
+from .attention import offset_attention as offset_attention
+from .batches import gather_points as gather_points
+from .chamfer import chamfer_backend as chamfer_backend
+from .chamfer import chamfer_distance as chamfer_distance
+from .chamfer import f_score as f_score
+from .cubic import cubic_feature_sampling as cubic_feature_sampling
+from .dispatch import torch_path as torch_path
+from .farthest import farthest_point_sample as farthest_point_sample
+from .grids import gridding as gridding
+from .grids import gridding_loss as gridding_loss
+from .neighbours import knn as knn
+from .neighbours import mutual_nearest as mutual_nearest
+from .neighbours import nearest as nearest
+from .reverse import gridding_reverse as gridding_reverse
+from .reverse import occupied_cells as occupied_cells

@@ -1,0 +1,90 @@
+"""Chooses between an op's Triton kernels, its compiled CPU code and its plain torch form."""
+
+import importlib.util
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor
+
+_HAS_TRITON = importlib.util.find_spec("triton") is not None
+_INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+
+# Loading Numba's cache takes about a second, which is more than one small plant needs in plain torch.
+# Both give identical results, so a process stays with torch until it has compared this many pairs.
+_PAIRS_BEFORE_NUMBA = 30_000_000
+_pairs_asked = 0
+_torch_only = False
+
+
+@contextmanager
+def torch_path() -> Iterator[None]:
+    """Run every op in plain torch inside the block, in all threads, for comparison or debugging."""
+    global _torch_only
+    before, _torch_only = _torch_only, True
+    try:
+        yield
+    finally:
+        _torch_only = before
+
+
+@cache
+def _triton_supports(device: int) -> bool:
+    return torch.cuda.get_device_capability(device) >= (8, 0)
+
+
+def _triton_runs_on(device: torch.device) -> bool:
+    return _HAS_TRITON and (_INTERPRETED or (device.type == "cuda" and _triton_supports(device.index)))
+
+
+def use_triton(*tensors: Tensor) -> bool:
+    """Whether the kernels take these tensors. They add atomically, so deterministic mode does without."""
+    return (
+        not _torch_only
+        and _triton_runs_on(tensors[0].device)
+        and not torch.are_deterministic_algorithms_enabled()
+        and all(tensor.dtype != torch.float64 and tensor.numel() > 0 for tensor in tensors)
+    )
+
+
+def use_numba(points: Tensor, pairs: int) -> bool:
+    """Whether compiled CPU code takes a job that would cost plain torch `pairs` distances."""
+    global _pairs_asked
+    if _torch_only or points.device.type != "cpu":
+        return False
+    _pairs_asked += pairs
+    return _pairs_asked > _PAIRS_BEFORE_NUMBA
+
+
+def for_each_sample(work: Callable[[int], None], batch: int, points: int) -> None:
+    """Call `work(sample)`, which releases the GIL, on torch's number of threads if `points` repay them.
+
+    The threads end with the call, so none spins while the cores are busy and none is lost in a fork.
+    """
+    threads = min(torch.get_num_threads(), batch, points // 30_000)
+    if threads < 2:
+        for sample in range(batch):
+            work(sample)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, range(batch)))
+
+
+def operator(shapes: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Register a function as `torch.ops.plant3d.<its name>`, given one that makes its outputs, unfilled.
+
+    `torch.library.custom_op` would do the same, but its first call spends over a second importing Dynamo.
+    """
+
+    def register(function: Callable[..., Any]) -> Any:
+        name = function.__name__.lstrip("_")
+        torch.library.define(f"plant3d::{name}", torch.library.infer_schema(function, mutates_args=()))
+        torch.library.impl(f"plant3d::{name}", "default", function)
+        torch.library.register_fake(f"plant3d::{name}", shapes)
+        return getattr(torch.ops.plant3d, name).default
+
+    return register
