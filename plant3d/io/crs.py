@@ -1,0 +1,46 @@
+"""Coordinate reference systems. pyproj is imported only for a cloud that has one."""
+
+import math
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from plant3d.cloud import METRES_PER_UNIT, Unit
+from plant3d.errors import InputError
+
+if TYPE_CHECKING:
+    from pyproj import CRS
+
+
+@lru_cache(maxsize=16)
+def parse_crs(text: str | None) -> "CRS | None":
+    """The CRS for WKT or a code such as `EPSG:32649`; None if PROJ does not understand it."""
+    if not text:
+        return None
+    import pyproj
+
+    try:
+        return pyproj.CRS(text)
+    except pyproj.exceptions.CRSError:
+        return None
+
+
+def crs_units(text: str | None) -> tuple[Unit, Unit | None]:
+    """The unit of x and y, and that of z if it differs. Metres without a CRS."""
+    crs = parse_crs(text)
+    if crs is None or not crs.axis_info:
+        return "m", None
+    axes = crs.axis_info
+    horizontal = "degree" if crs.is_geographic else length_unit(axes[0].unit_conversion_factor)
+    if len(axes) > 2:
+        vertical = length_unit(axes[2].unit_conversion_factor)
+    else:
+        vertical = "m" if crs.is_geographic else horizontal
+    return horizontal, None if vertical == horizontal else vertical
+
+
+def length_unit(metres: float) -> Unit:
+    """The unit of this length. Historical feet and metres count as the nearest modern one."""
+    unit = min(METRES_PER_UNIT, key=lambda unit: abs(METRES_PER_UNIT[unit] - metres))
+    if not math.isclose(METRES_PER_UNIT[unit], metres, rel_tol=1e-4):
+        raise InputError(f"its CRS has a unit of {metres:g} m. Reproject the cloud to a CRS in metres.")
+    return unit

@@ -1,0 +1,183 @@
+"""LAS and LAZ, through laspy."""
+
+import warnings
+from collections.abc import Iterator
+from copy import deepcopy
+from dataclasses import dataclass
+from pathlib import Path
+
+import laspy
+import lazrs
+import numpy as np
+from laspy.point.dims import DimensionInfo, DimensionKind
+from laspy.vlrs.vlrlist import VLRList
+
+from plant3d.cloud import Cloud, cast_exactly
+from plant3d.errors import DataLossWarning, InputError
+from plant3d.io.block import BLOCK_POINTS, COPY_AGAIN, Block, check_count
+from plant3d.io.colour import CHANNELS, FULL_STEP, colour_step, has_colour, widen_colour
+from plant3d.io.las_records import read_notes, write_notes
+from plant3d.io.names import AXES
+from plant3d.io.notes import Notes
+from plant3d.io.packing import UP_TO_64_BITS, ColumnRules, Columns, Recipes, pack
+
+RAW_AXES = ("X", "Y", "Z")
+LARGEST_STEP_COUNT = 2**31 - 2
+
+
+@dataclass(frozen=True)
+class LasEncoding:
+    """The source's header, and what its 8-bit colour was multiplied by."""
+
+    header: laspy.LasHeader
+    colour_step: int
+
+
+def read_blocks(path: Path) -> Iterator[Block]:
+    try:
+        with laspy.open(path) as reader:
+            yield from _blocks(reader, path.stat().st_size)
+    except (laspy.LaspyException, lazrs.LazrsError) as error:
+        raise InputError(f"is cut short, damaged or not a LAS file ({error}). {COPY_AGAIN}") from error
+
+
+def _blocks(reader: laspy.LasReader, file_size: int) -> Iterator[Block]:
+    header = reader.header
+    if not header.are_points_compressed:
+        end = header.start_of_first_evlr if header.number_of_evlrs else file_size
+        room = max(min(end, file_size) - header.offset_to_point_data, 0)
+        check_count(header.point_count, room // header.point_format.size)
+    notes = read_notes(header, file_size)
+    names = [name for name in header.point_format.dimension_names if name not in RAW_AXES]
+    padding = frozenset(header.point_format.standard_dimension_names)
+    step = 0  # until colour is seen
+    for points in reader.chunk_iterator(BLOCK_POINTS):
+        columns = {name: np.array(points[name]) for name in (*AXES, *names)}
+        if has_colour(columns):
+            levels = np.stack([columns[name] for name in CHANNELS]).astype(np.uint16, copy=False)
+            if levels.any():
+                step = max(step, colour_step(levels) or FULL_STEP)
+        unused = padding - set(CHANNELS) if step else padding
+        yield Block(columns, notes, LasEncoding(header, step or FULL_STEP), unused)
+
+
+def write_cloud(cloud: Cloud, path: Path) -> None:
+    source = cloud.encoding if isinstance(cloud.encoding, LasEncoding) else None
+    attributes = widen_colour(cloud.attributes, source.colour_step if source else FULL_STEP)
+    header = _new_header(source.header if source else None, attributes)
+    if not (source and _grid_holds(header, cloud)):
+        header.scales, header.offsets = _fine_grid(cloud)
+
+    native, recipes = _native_columns(attributes, header.point_format)
+    unused = [name for name in header.point_format.extra_dimension_names if name not in native]
+    if unused:
+        header.remove_extra_dims(unused)
+    # laspy also answers to older spellings of the standard names, and to its packed bytes.
+    reserved = {*header.point_format.dimension_names, *header.point_format.dtype().names}
+    rules = ColumnRules(UP_TO_64_BITS, r"[^ -~]", 32, reserved | laspy.point.dims.OLD_LASPY_NAMES.keys())
+    extra, extra_recipes = pack({k: v for k, v in attributes.items() if k not in native}, rules)
+    if extra:
+        header.add_extra_dims([laspy.ExtraBytesParams(name, values.dtype) for name, values in extra.items()])
+    write_notes(header, Notes.of(cloud, recipes | extra_recipes))
+
+    with path.open("wb") as file:
+        compress = path.suffix.lower() == ".laz"
+        with laspy.LasWriter(file, header, do_compress=compress, closefd=False) as writer:
+            for start in range(0, len(cloud), BLOCK_POINTS):
+                rows = slice(start, start + BLOCK_POINTS)
+                writer.write_points(_record(header, cloud.xyz[rows], native | extra, rows))
+            if header.evlrs:
+                writer.write_evlrs(header.evlrs)
+
+
+def _record(
+    header: laspy.LasHeader, xyz: np.ndarray, columns: Columns, rows: slice
+) -> laspy.PackedPointRecord:
+    points = laspy.PackedPointRecord.zeros(len(xyz), header.point_format)
+    for name, steps in zip(RAW_AXES, _grid_steps(header, xyz).T, strict=True):
+        points[name] = steps.round()
+    for name, values in columns.items():
+        points[name] = values[rows]
+    return points
+
+
+def _new_header(source: laspy.LasHeader | None, attributes: Columns) -> laspy.LasHeader:
+    """The source's header where there is one, with a point format that has room for colour."""
+    if source is None:
+        point_format = (8 if "nir" in attributes else 7) if has_colour(attributes) else 6
+        header = laspy.LasHeader(version="1.4", point_format=point_format)
+    else:
+        header = deepcopy(source)
+        version = max(header.version, laspy.header.Version(1, 1))  # laspy reads 1.0 but does not write it
+        point_format = header.point_format
+        with_colour = {0: 2, 1: 3, 4: 5, 6: 7, 9: 10}.get(point_format.id)
+        if has_colour(attributes) and with_colour:
+            version = max(version, laspy.header.Version(1, 2))
+            point_format = laspy.PointFormat(with_colour)
+        if version != header.version or point_format is not header.point_format:
+            header.set_version_and_point_format(version, point_format)
+        # A COPC index describes the order of the old file's points.
+        header.vlrs[:] = [record for record in header.vlrs if record.user_id != "copc"]
+        header.evlrs = VLRList(record for record in header.evlrs or () if record.user_id != "copc")
+        header.start_of_first_evlr = header.number_of_evlrs = 0
+    header.generating_software = "plant3d"
+    return header
+
+
+def _grid_steps(header: laspy.LasHeader, xyz: np.ndarray) -> np.ndarray:
+    return (xyz - header.offsets) / header.scales
+
+
+def _grid_holds(header: laspy.LasHeader, cloud: Cloud) -> bool:
+    """Whether every point is in range of the header's grid, and the measured ones lie on it."""
+    steps = _grid_steps(header, cloud.xyz)
+    if max(steps.max(), -steps.min()) > LARGEST_STEP_COUNT:
+        return False
+    steps -= steps.round()
+    return bool((abs(steps) < 1e-3).all(where=~cloud.synthetic[:, None]))
+
+
+def _fine_grid(cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:
+    """Scales and offsets: steps of at most 0.1 mm and a 100,000th of the cloud, as far as 32 bits reach."""
+    low, high = cloud.xyz.min(axis=0), cloud.xyz.max(axis=0)
+    coarsest = np.array([1e-9, 1e-9, 1e-4] if cloud.unit == "degree" else [1e-4] * 3)
+    size = (high - low).max() or 1.0
+    wanted = np.minimum(coarsest, 10 ** np.floor(np.log10(size) - 5))
+    reachable = 10 ** np.ceil(np.log10(np.maximum((high - low) / 4e9, wanted / 2)))
+    scales = np.maximum(wanted, reachable)
+    if (scales > coarsest * 1.5).any():
+        message = f"LAS holds a cloud this wide only in steps of {scales.max():g}. PLY keeps every digit."
+        warnings.warn(message, DataLossWarning, stacklevel=4)
+    return scales, np.round((low + high) / 2 / (scales * 1e6)) * (scales * 1e6)
+
+
+def _native_columns(attributes: Columns, point_format: laspy.PointFormat) -> tuple[Columns, Recipes]:
+    """Raw values of the attributes that a dimension of the same name holds exactly."""
+    native, recipes = {}, {}
+    for dimension in point_format.dimensions:
+        name = dimension.name
+        if name in RAW_AXES or name not in attributes:
+            continue
+        values = attributes[name]
+        if (raw := _raw_values(values, dimension)) is None:
+            continue
+        native[name] = raw
+        retyped = raw.dtype != values.dtype and dimension.scales is None and name != "synthetic"
+        if retyped or (dimension.is_standard and not raw.any()):  # all zero would read as unused
+            recipes[name] = {"columns": [name], "shape": values.shape[1:], "type": values.dtype.name}
+    return native, recipes
+
+
+def _raw_values(values: np.ndarray, dimension: DimensionInfo) -> np.ndarray | None:
+    shape = (dimension.num_elements,) if dimension.num_elements > 1 else ()
+    if values.shape[1:] != shape or values.dtype.kind not in "biuf":
+        return None
+    if dimension.kind == DimensionKind.BitField:
+        raw = cast_exactly(values, np.uint8)
+        return raw if raw is not None and raw.max() <= dimension.max else None
+    if dimension.scales is not None:
+        steps = ((values - dimension.offsets) / dimension.scales).round()
+        if not np.array_equal(steps * dimension.scales + dimension.offsets, values):
+            return None
+        values = steps
+    return cast_exactly(values, dimension.dtype.base)

@@ -1,0 +1,63 @@
+"""Finding inputs, and placing outputs safely."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from plant3d.errors import InputError
+from plant3d.io.formats import KNOWN_SUFFIXES, MODULES
+
+
+def find_clouds(paths: Iterable[str | Path]) -> list[Path]:
+    """Files as given, and the clouds directly inside each folder, sorted and without hidden files."""
+    found = []
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder. Check the path.")
+        found += _clouds_in(path) if path.is_dir() else [path]
+    return found
+
+
+def _clouds_in(folder: Path) -> list[Path]:
+    clouds = sorted(
+        path
+        for path in folder.glob("[!.]*")
+        if path.suffix.lower() in MODULES and not path.is_dir()  # a broken link is reported when read
+    )
+    if not clouds:
+        raise InputError(
+            f"{folder}: no point clouds ({KNOWN_SUFFIXES}) directly in this folder. "
+            "Name the folder that holds them."
+        )
+    return clouds
+
+
+@contextmanager
+def atomic_path(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
+    """A hidden sibling of `path` with the same suffix, which becomes `path` if the block succeeds.
+
+    Parent folders are created. An existing file is an `InputError` unless `overwrite` is true.
+    """
+    path = Path(path)
+    temporary = path.parent / f".{secrets.token_hex(8)}{path.suffix}"
+    try:
+        _check_free(path, overwrite)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch(exist_ok=False)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written ({error.strerror}). Choose another folder.") from error
+    try:
+        yield temporary
+        _check_free(path, overwrite)  # another process may have written it meanwhile
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def _check_free(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder. Give a file name.")
+    if not overwrite and os.path.lexists(path):
+        raise InputError(f"{path}: already exists. Choose another name, or pass --overwrite to replace it.")
