@@ -1,5 +1,6 @@
 """What a format's reader hands back, and how it reports a file that ends early."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -30,6 +31,10 @@ class Block:
     encoding: Any = None
     padding: frozenset[str] = frozenset()
     named: bool = True
+
+
+def block_slices(count: int, size: int = BLOCK_POINTS) -> Iterator[slice]:
+    return (slice(start, min(start + size, count)) for start in range(0, count, size))
 
 
 def check_count(promised: int, found: int) -> None:

@@ -14,7 +14,7 @@ from laspy.vlrs.vlrlist import VLRList
 
 from plant3d.cloud import Cloud, cast_exactly
 from plant3d.errors import DataLossWarning, InputError
-from plant3d.io.block import BLOCK_POINTS, COPY_AGAIN, Block, check_count
+from plant3d.io.block import BLOCK_POINTS, COPY_AGAIN, Block, block_slices, check_count
 from plant3d.io.colour import CHANNELS, FULL_STEP, colour_step, has_colour, widen_colour
 from plant3d.io.las_records import read_notes, write_notes
 from plant3d.io.names import AXES
@@ -83,8 +83,7 @@ def write_cloud(cloud: Cloud, path: Path) -> None:
     with path.open("wb") as file:
         compress = path.suffix.lower() == ".laz"
         with laspy.LasWriter(file, header, do_compress=compress, closefd=False) as writer:
-            for start in range(0, len(cloud), BLOCK_POINTS):
-                rows = slice(start, start + BLOCK_POINTS)
+            for rows in block_slices(len(cloud)):
                 writer.write_points(_record(header, cloud.xyz[rows], native | extra, rows))
             if header.evlrs:
                 writer.write_evlrs(header.evlrs)

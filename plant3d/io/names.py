@@ -83,6 +83,10 @@ def fold_elements(columns: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     return folded
 
 
+def axis_columns(xyz: np.ndarray) -> dict[str, np.ndarray]:
+    return dict(zip(AXES, xyz.T, strict=True))
+
+
 def positional_names(count: int) -> list[str]:
     return [*AXES, *(f"column_{number}" for number in range(4, count + 1))]
 
