@@ -96,7 +96,9 @@ def _record(
     for name, steps in zip(RAW_AXES, _grid_steps(header, xyz).T, strict=True):
         points[name] = steps.round()
     for name, values in columns.items():
-        points[name] = values[rows]
+        # Through the record, laspy would scale the raw values again; only bit fields need it.
+        target = points.array if name in points.array.dtype.names else points
+        target[name] = values[rows]
     return points
 
 

@@ -19,7 +19,7 @@ MOST_COLUMNS = 64  # beyond which it is an image, or points that lie along the w
 
 def read_blocks(path: Path) -> Iterator[Block]:
     try:
-        array = np.lib.format.open_memmap(path, mode="r")  # never unpickles
+        array: np.ndarray = np.lib.format.open_memmap(path, mode="r")  # never unpickles
     except ValueError as error:
         if "Python objects" in str(error):
             raise InputError(

@@ -113,7 +113,7 @@ def write_cloud(cloud: Cloud, path: Path) -> None:
 
 
 def _narrowed(cloud: Cloud) -> np.ndarray:
-    """float32, which PCL's point types need, unless it would move a measured point or visibly an added one."""
+    """float32, which PCL's point types need, unless that moves a measured point, or an added one far."""
     narrow = cloud.xyz.astype(np.float32)
     moved = narrow != cloud.xyz
     if moved.any(where=~cloud.synthetic[:, None]):

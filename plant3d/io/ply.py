@@ -14,13 +14,14 @@ from plant3d.errors import InputError
 from plant3d.io.block import COPY_AGAIN, Block
 from plant3d.io.names import axis_columns
 from plant3d.io.notes import Notes
-from plant3d.io.packing import UP_TO_32_BITS, ColumnRules, pack
+from plant3d.io.packing import UP_TO_32_BITS, UP_TO_64_BITS, ColumnRules, pack
 from plant3d.io.records import binary_records, bytes_left, read_header, text_records, write_records
 
 TYPE_NAMES = dict(
     zip(UP_TO_32_BITS, ("uchar", "char", "ushort", "short", "uint", "int", "float", "double"), strict=True)
 )
 TYPE_CODES = {name: code for code, name in TYPE_NAMES.items()}
+TYPE_CODES |= {np.dtype(code).name: code for code in UP_TO_64_BITS}  # float32, uint8...
 BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
@@ -71,9 +72,9 @@ def read_blocks(path: Path) -> Iterator[Block]:
 
 def _elements(header: list[list[str]], byte_order: str) -> list[Element]:
     def dtype(name: str) -> np.dtype:
-        if name not in TYPE_CODES and not name.startswith(("int", "uint", "float")):
+        if name not in TYPE_CODES:
             raise InputError(f"its header names the unknown type {name!r}. {COPY_AGAIN}")
-        return np.dtype(TYPE_CODES.get(name, name)).newbyteorder(byte_order)  # type: ignore[call-overload]
+        return np.dtype(byte_order + TYPE_CODES[name])
 
     elements = []
     for keyword, *words in header:

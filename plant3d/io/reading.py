@@ -116,7 +116,7 @@ def _to_cloud(block: Block, unit: Unit | None, up: Axis) -> Cloud:
             xyz[:, index] = columns.pop(axis)
     cloud = Cloud(xyz, fold_elements(columns) | restored)
     if not np.isfinite(xyz).all():
-        cloud = cloud.select(np.isfinite(xyz).all(axis=1))
+        cloud = cloud.select(np.flatnonzero(np.isfinite(xyz).all(axis=1)))
 
     attributes = standardise_colour(cloud.attributes if block.named else name_by_content(cloud.attributes))
     if "synthetic" in attributes:

@@ -26,7 +26,7 @@ def read_header(file: BinaryIO, last_word: str) -> list[list[str]]:
         if lines[-1][0].lower() == last_word.lower():
             return lines
     raise InputError(
-        f"has no header that ends with {last_word}: it is cut short, or not what its suffix says. {COPY_AGAIN}"
+        f"is cut short, or not what its suffix says: its header has no {last_word} line. {COPY_AGAIN}"
     )
 
 

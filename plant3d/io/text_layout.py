@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import takewhile
 
 from plant3d.errors import InputError
 from plant3d.io.names import AXES, missing_axes, positional_names, standard_name, standard_names
@@ -52,7 +53,8 @@ def find_layout(lines: list[str], is_pts: bool) -> TextLayout:
     filled = [line for line in lines if line.strip()]
     if not filled or _promised(filled) or filled[0].strip() == "0":
         raise InputError("holds no points. Export it again.")
-    raise missing_axes(max((split_line(filled[0], mark) for mark in DELIMITERS), key=len))
+    cells = max((split_line(filled[0], mark) for mark in DELIMITERS), key=len)
+    raise missing_axes(cells)
 
 
 def _trimmed(cells: list[str]) -> list[str]:
@@ -68,26 +70,29 @@ def _header_cells(line: str, delimiter: str | None) -> list[str] | None:
 
 def _with_header(lines: list[str], index: int, header: list[str]) -> TextLayout | None:
     """None if the line is rather a title that mentions x, y and z."""
+    preamble = list(takewhile(lambda line: not _holds_values(line), lines[index + 1 :]))
+    if any(_header_cells(line, mark) for line in preamble for mark in DELIMITERS):
+        return None
+    start = index + 1 + len(preamble)  # past a line of units or a count
+    row = "".join(lines[start : start + 1])
+    bare = _bare_row_format(row)
+    if bare and _is_title(lines[index], header, bare.width):
+        return None
     names = _column_names(header)
     axes = [list(standard_names(names).values()).index(axis) for axis in AXES]
-    is_title = len(lines[index].split()) == len(header)  # plain words; only a row that fits makes it a header
-    for start in range(index + 1, len(lines)):
-        splits = {delimiter: split_line(lines[start], delimiter) for delimiter in DELIMITERS}
-        if any(_header_cells(lines[start], delimiter) for delimiter in DELIMITERS):
-            return None
-        for delimiter, cells in splits.items():
-            if len(cells) > max(axes) and _are_coordinates([cells[axis] for axis in axes]):
-                if is_title and len(_trimmed(cells)) != len(header) and axes != [0, 1, 2]:
-                    return None
-                # Lines passed over may be units or a count, but not points that failed to parse.
-                start = next((i for i in range(index + 1, start) if _holds_values(lines[i])), start)
-                form = RowFormat(delimiter, len(names), axes)
-                return TextLayout(start, form, names, True, header, _promised(lines[:start]))
-    if is_title and axes != [0, 1, 2]:
-        return None
-    delimiter = next(mark for mark in DELIMITERS if _header_cells(lines[index], mark))
-    form = RowFormat(delimiter, len(names), axes)
-    return TextLayout(index + 1, form, names, True, header, _promised(lines[:index]))
+    # The rows' separator can differ from the header's, as under `# x y z`.
+    own = next(mark for mark in DELIMITERS if _header_cells(lines[index], mark))
+    fitting = (mark for mark in (own, *DELIMITERS) if len(_trimmed(split_line(row, mark))) == len(names))
+    form = RowFormat(next(fitting, own), len(names), axes)
+    return TextLayout(start, form, names, True, header, _promised(lines[:start]))
+
+
+def _is_title(line: str, words: list[str], width: int) -> bool:
+    """Whether words between spaces read as `Plot 7 as X Y Z` or `X Y Z of plot 7`, above rows this wide."""
+    if len(words) in (3, width) or len(line.lstrip("#/").split()) != len(words):
+        return False
+    first_axis = list(map(standard_name, words)).index("x")
+    return first_axis == 0 or len(words) - first_axis == width or width == 3
 
 
 def _column_names(header: list[str]) -> list[str]:
@@ -106,8 +111,8 @@ def _are_coordinates(cells: list[str]) -> bool:
 
 
 def _holds_values(line: str) -> bool:
-    """Whether a line starts like a row of numbers, well formed or not."""
-    return re.match(r"""[\s"]*[-+]?[\d.,']*\d\S*?["\s]*[\s;,|]["\s]*[-+]?\d""", line) is not None
+    """Whether a line is meant as a row of numbers, well formed or not."""
+    return not line.startswith(COMMENT_MARKS) and sum(map(is_number, re.split(r'[\s;,|"]+', line))) >= 2
 
 
 def _bare_row_format(line: str) -> RowFormat | None:
@@ -122,7 +127,9 @@ def _without_header(lines: list[str], start: int, form: RowFormat, is_pts: bool)
     above = [line for line in lines[:start] if line.strip() and not line.startswith(COMMENT_MARKS)]
     if above:
         _check_not_a_table(above, form)
-    start = next((i for i in range(start) if _holds_values(lines[i]) and _fits(lines[i], form)), start)
+    # A malformed first row must be reported, not passed over as a title.
+    malformed = (i for i in range(start) if re.match(r'["\s]*[-+]?\d', lines[i]) and _holds_values(lines[i]))
+    start = next((i for i in malformed if _fits(lines[i], form)), start)
     promised = _promised(lines[:start])
     if (is_pts or promised) and form.width in PTS_COLUMNS:
         return TextLayout(start, form, [*AXES, *PTS_COLUMNS[form.width]], True, [], promised)
