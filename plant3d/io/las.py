@@ -22,6 +22,7 @@ from plant3d.io.notes import Notes
 from plant3d.io.packing import UP_TO_64_BITS, ColumnRules, Columns, Recipes, pack
 
 RAW_AXES = ("X", "Y", "Z")
+EVLR_HEADER_BYTES = 60
 LARGEST_STEP_COUNT = 2**31 - 2
 
 
@@ -35,7 +36,7 @@ class LasEncoding:
 
 def read_blocks(path: Path) -> Iterator[Block]:
     try:
-        with laspy.open(path) as reader:
+        with laspy.open(path, read_evlrs=False) as reader:
             yield from _blocks(reader, path.stat().st_size)
     except (laspy.LaspyException, lazrs.LazrsError) as error:
         raise InputError(f"is cut short, damaged or not a LAS file ({error}). {COPY_AGAIN}") from error
@@ -47,7 +48,11 @@ def _blocks(reader: laspy.LasReader, file_size: int) -> Iterator[Block]:
         end = header.start_of_first_evlr if header.number_of_evlrs else file_size
         room = max(min(end, file_size) - header.offset_to_point_data, 0)
         check_count(header.point_count, room // header.point_format.size)
-    notes = read_notes(header, file_size)
+    if header.number_of_evlrs:
+        if header.start_of_first_evlr + header.number_of_evlrs * EVLR_HEADER_BYTES > file_size:
+            raise InputError(f"is cut short: the records after its points are missing. {COPY_AGAIN}")
+        reader.read_evlrs()
+    notes = read_notes(header)
     names = [name for name in header.point_format.dimension_names if name not in RAW_AXES]
     padding = frozenset(header.point_format.standard_dimension_names)
     step = 0  # until colour is seen

@@ -7,8 +7,6 @@ import laspy
 from laspy.vlrs.known import GeoKeyDirectoryVlr, WktCoordinateSystemVlr
 
 from plant3d.cloud import Unit
-from plant3d.errors import InputError
-from plant3d.io.block import COPY_AGAIN
 from plant3d.io.crs import parse_crs
 from plant3d.io.notes import MARK, Notes
 
@@ -18,9 +16,7 @@ HORIZONTAL_UNIT_KEY = 3076
 GEOTIFF_FEET: dict[int, Unit] = {9002: "ft", 9003: "us-ft"}
 
 
-def read_notes(header: laspy.LasHeader, file_size: int) -> Notes:
-    if header.number_of_evlrs and header.start_of_first_evlr >= file_size:
-        raise InputError(f"is cut short: the records after its points are missing. {COPY_AGAIN}")
+def read_notes(header: laspy.LasHeader) -> Notes:
     notes = Notes.from_json(b"".join(record.record_data for record in header.vlrs.get_by_id(MARK)))
     crs = _read_crs(header)
     return replace(notes, crs=crs or notes.crs, unit=notes.unit or (None if crs else _geotiff_unit(header)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -20,7 +21,7 @@ MOST_COLUMNS = 64  # beyond which it is an image, or points that lie along the w
 def read_blocks(path: Path) -> Iterator[Block]:
     try:
         array: np.ndarray = np.lib.format.open_memmap(path, mode="r")  # never unpickles
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:
         if "Python objects" in str(error):
             raise InputError(
                 "holds pickled Python objects, which are unsafe to load. Save a numeric (N, 3) array instead."

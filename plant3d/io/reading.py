@@ -80,7 +80,7 @@ def _explained(path: Path) -> Iterator[None]:
         raise InputError(
             f"{path}: cannot be opened ({error.strerror or error}). Check the path and its permissions."
         ) from error
-    except (ValueError, LookupError, EOFError, OverflowError, struct.error) as error:
+    except (ValueError, LookupError, EOFError, OverflowError, TypeError, struct.error) as error:
         raise InputError(
             f"{path}: is damaged, or is not a {path.suffix[1:].upper()} file ({error}). {COPY_AGAIN}"
         ) from error

@@ -13,7 +13,7 @@ from plant3d.errors import InputError
 from plant3d.io.block import COPY_AGAIN, block_slices, check_count
 from plant3d.io.names import AXES, standard_name
 from plant3d.io.packing import Columns
-from plant3d.io.rows import BLOCK_LINES, RowFormat, parse_cells, parse_numbers, split_rows
+from plant3d.io.rows import BLOCK_LINES, RowFormat, parse_cells, parse_regular, split_rows
 
 LONGEST_HEADER_LINE = 65536
 
@@ -62,7 +62,7 @@ def text_records(file: BinaryIO, dtype: np.dtype, count: int, first_line: int) -
     found = 0
     while found < count and (raw := list(islice(file, min(BLOCK_LINES, count - found)))):
         lines = [line.decode() for line in raw]
-        parsed = parse_numbers(lines, form) or parse_cells(list(split_rows(lines, first_line, form)), form)
+        parsed = parse_regular(lines, form) or parse_cells(list(split_rows(lines, first_line, form)), form)
         first_line += len(lines)
         found += len(parsed[0])
         remaining, columns = iter(parsed), {}

@@ -1,6 +1,7 @@
-"""Lines of delimited values to columns: NumPy's parser for plain numbers, `csv` for the rest."""
+"""Lines of delimited values to columns: in bulk where they are regular, otherwise cell by cell."""
 
 import csv
+import io
 import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +13,8 @@ from plant3d.errors import InputError
 
 BLOCK_LINES = 50_000
 COMMENT_MARKS = ("#", "//")
-MISSING = frozenset({"", "na", "n/a", "#n/a", "null", "none", "-", "-nan(ind)", "1.#qnan", "-1.#ind"})
+MISSING = frozenset({"", "na", "n/a", "null", "none", "-", "-nan(ind)", "1.#qnan", "-1.#ind"})
+SPREADSHEET_ERRORS = frozenset({"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"})
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*|,\d+)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 
 
@@ -36,7 +38,12 @@ def is_number(cell: str) -> bool:
 
 
 def is_missing(cell: str) -> bool:
-    return cell.lower() in MISSING
+    return cell.lower() in MISSING or cell.lower() in SPREADSHEET_ERRORS
+
+
+def are_numbers(cells: list[str]) -> bool:
+    """Whether they are numbers and gaps, and not gaps alone."""
+    return any(map(is_number, cells)) and all(is_number(cell) or is_missing(cell) for cell in cells)
 
 
 def split_line(line: str, delimiter: str | None) -> list[str]:
@@ -49,20 +56,62 @@ def split_line(line: str, delimiter: str | None) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def parse_numbers(lines: list[str], form: RowFormat) -> list[np.ndarray] | None:
-    """float64 columns if every line is blank or plain numbers, otherwise None."""
+def parse_regular(lines: list[str], form: RowFormat) -> list[np.ndarray] | None:
+    """Columns, quickly; or None if some line needs the care of `parse_cells`."""
     text = "".join(lines)
     if not text or text.isspace():
         return None
-    if form.delimiter != "," and "," in text and "." not in text:
-        lines = text.replace(",", ".").split("\n")
+    decimal = "," if form.delimiter != "," and "," in text and "." not in text else "."
+    # pandas is several times faster than NumPy, but takes longer to import than a small file to read.
+    parse = _parse_with_pandas if len(lines) >= BLOCK_LINES else _parse_with_numpy
     try:
-        table = np.loadtxt(lines, delimiter=form.delimiter, comments=None, quotechar='"', ndmin=2)
-    except ValueError:
+        columns = parse(text, form, decimal)
+    except (ValueError, OverflowError):
         return None
-    size = abs(table)
-    rounded_integers = ((size >= 2**53) & (size <= 2**64)).any()
-    return list(table.T) if table.shape[1] == form.width and not rounded_integers else None
+    return columns if columns and len(columns) == form.width else None
+
+
+def _parse_with_numpy(text: str, form: RowFormat, decimal: str) -> list[np.ndarray] | None:
+    lines = text.replace(decimal, ".").split("\n")
+    table = np.loadtxt(lines, delimiter=form.delimiter, comments=None, quotechar='"', ndmin=2)
+    rounds_integers = ((abs(table) >= 2**53) & (abs(table) <= 2**64)).any()
+    return None if rounds_integers else list(table.T)
+
+
+def _parse_with_pandas(text: str, form: RowFormat, decimal: str) -> list[np.ndarray] | None:
+    import pandas as pd
+
+    table = pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=form.delimiter or r"\s+",
+        decimal=decimal,
+        header=None,
+        keep_default_na=False,
+        na_values=["", "nan", "NaN"],
+        skipinitialspace=True,
+        low_memory=False,
+    )
+    if table.iloc[:, -1].isna().any() and not _rows_are_full(text, form.delimiter, *table.shape):
+        return None
+    columns = []
+    for index, column in table.items():
+        if index >= form.width and column.isna().all():  # separators at the end of each line
+            continue
+        if column.dtype.kind in "iuf":
+            columns.append(column.to_numpy(copy=True))
+        elif index in form.numeric:
+            return None
+        else:
+            codes, labels = pd.factorize(column.fillna(""))
+            columns.append(_parse_column([str(label).strip() for label in labels])[codes])
+    return columns
+
+
+def _rows_are_full(text: str, delimiter: str | None, rows: int, width: int) -> bool:
+    """pandas pads short rows, and takes a line of bare separators for a row."""
+    if delimiter is None:
+        return len(text.split()) == rows * width
+    return text.count(delimiter) == rows * (width - 1) and f"\n{delimiter * (width - 1)}\n" not in f"\n{text}"
 
 
 def split_rows(lines: Iterable[str], first_line: int, form: RowFormat) -> Iterator[tuple[int, list[str]]]:
@@ -71,8 +120,13 @@ def split_rows(lines: Iterable[str], first_line: int, form: RowFormat) -> Iterat
         cells = split_line(line, form.delimiter)
         while len(cells) > form.width and not cells[-1]:
             cells.pop()
-        if any(cells) and (is_missing(cells[0]) or not line.lstrip().startswith(COMMENT_MARKS)):
+        if any(cells) and not (line.lstrip().startswith(COMMENT_MARKS) and not _is_row(cells, form)):
             yield number, cells
+
+
+def _is_row(cells: list[str], form: RowFormat) -> bool:
+    """A row can start like a comment: with a name such as `#12`, or `#DIV/0!`."""
+    return len(cells) == form.width and are_numbers([cells[index] for index in form.numeric])
 
 
 def parse_cells(rows: list[tuple[int, list[str]]], form: RowFormat) -> list[np.ndarray]:

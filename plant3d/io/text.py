@@ -3,6 +3,7 @@
 import csv
 import warnings
 from collections.abc import Callable, Iterator
+from functools import cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import TextIO
@@ -16,7 +17,7 @@ from plant3d.io.colour import CHANNELS, has_colour
 from plant3d.io.names import axis_columns
 from plant3d.io.notes import Notes
 from plant3d.io.packing import UP_TO_64_BITS, ColumnRules, Columns, pack
-from plant3d.io.rows import BLOCK_LINES, parse_cells, parse_numbers, split_line, split_rows
+from plant3d.io.rows import BLOCK_LINES, parse_cells, parse_regular, split_line, split_rows
 from plant3d.io.spreadsheet import escape, unescape
 from plant3d.io.text_layout import TextLayout, count_in, find_layout
 
@@ -47,7 +48,7 @@ def _blocks(file: TextIO, notes: Notes, is_pts: bool) -> Iterator[Block]:
     whole_numbers = {index for index, cell in enumerate(first_row) if cell.lstrip("-").isdecimal()}
     line, promised, found = layout.start + 1, layout.promised, 0
     while lines := list(islice(body, BLOCK_LINES)):
-        parsed = parse_numbers(lines, layout.form)
+        parsed = parse_regular(lines, layout.form)
         if parsed is None:
             parsed, counted = _parse_irregular(lines, line, layout)
             promised += counted
@@ -75,10 +76,7 @@ def _parse_irregular(lines: list[str], first_line: int, layout: TextLayout) -> t
 
 
 def _map_text(change: Callable[[str], str], values: np.ndarray) -> np.ndarray:
-    if values.dtype.kind != "U":
-        return values
-    labels, codes = np.unique(values, return_inverse=True)
-    return np.array([change(str(label)) for label in labels])[codes]
+    return np.array(list(map(cache(change), values.tolist())), str) if values.dtype.kind == "U" else values
 
 
 def write_cloud(cloud: Cloud, path: Path) -> Notes:

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from plant3d.errors import InputError
 from plant3d.io.names import AXES, missing_axes, positional_names, standard_name, standard_names
-from plant3d.io.rows import COMMENT_MARKS, RowFormat, is_missing, is_number, split_line
+from plant3d.io.rows import COMMENT_MARKS, RowFormat, are_numbers, is_number, split_line
 from plant3d.io.spreadsheet import unescape
 
 DELIMITERS = (";", "\t", ",", "|", None)
@@ -106,18 +106,14 @@ def _column_names(header: list[str]) -> list[str]:
     return names
 
 
-def _are_coordinates(cells: list[str]) -> bool:
-    return any(map(is_number, cells)) and all(is_number(cell) or is_missing(cell) for cell in cells)
-
-
 def _holds_values(line: str) -> bool:
     """Whether a line is meant as a row of numbers, well formed or not."""
-    return not line.startswith(COMMENT_MARKS) and sum(map(is_number, re.split(r'[\s;,|"]+', line))) >= 2
+    return not line.startswith(("# ", "//")) and sum(map(is_number, re.split(r'[\s;,|"]+', line))) >= 2
 
 
 def _bare_row_format(line: str) -> RowFormat | None:
     splits = {delimiter: _trimmed(split_line(line, delimiter)) for delimiter in DELIMITERS}
-    fits = [mark for mark, cells in splits.items() if len(cells) >= 3 and _are_coordinates(cells[:3])]
+    fits = [mark for mark, cells in splits.items() if len(cells) >= 3 and are_numbers(cells[:3])]
     if not fits:
         return None
     return RowFormat(fits[0], len(splits[fits[0]]), range(3))

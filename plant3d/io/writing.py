@@ -31,6 +31,8 @@ def write(cloud: Cloud, path: str | Path, overwrite: bool = False) -> None:
             notes = format_module(path).write_cloud(standard, temporary)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written ({error}). Check that the disk has room.") from error
         if notes and notes.to_json():
             with atomic_path(sidecar_path(path), overwrite=True) as sidecar:
                 sidecar.write_text(notes.to_json())

@@ -12,6 +12,13 @@ CLEAN = "x,y,z,organ\n" + ROWS
 XYZ = [[1.5, 4320978.61, -3.25], [2.5, 4320979.125, 0.5]]
 
 
+@pytest.fixture(autouse=True, params=["small file", "large file"])
+def either_parser(request, monkeypatch):
+    """Large files go through another parser, which must agree."""
+    if request.param == "large file":
+        monkeypatch.setattr("plant3d.io.rows.BLOCK_LINES", 1)
+
+
 def quoted(text):
     return "".join('"' + line.replace(";", '","') + '"\n' for line in text.splitlines())
 
@@ -84,6 +91,17 @@ def test_rows_without_a_finite_position_are_counted(read_content):
     cloud = read_content("a.csv", "x,y,z,t\nnan,1,2,0\n1,,2,1\n1,2,inf,2\n4,5,6,\n7,8,9,4\n")
     assert (cloud.dropped, cloud.xyz.tolist()) == (3, [[4, 5, 6], [7, 8, 9]])
     assert_array_equal(cloud.attributes["t"], [np.nan, 4])
+
+
+def test_a_row_that_starts_like_a_comment_is_not_lost(read_content):
+    assert read_content("a.csv", "x,y,z\n#DIV/0!,2,3\n#1,2,3\n4,5,6\n").dropped == 1
+    assert len(read_content("a.csv", "plot,x,y,z\n#1,1,2,3\n#2,4,5,6\n")) == 2
+
+
+def test_text_columns_and_every_digit(read_content):
+    cloud = read_content("a.csv", f"x,y,z,id,kind\n0.30000000000000004,2,3,{2**62 + 1},leaf \n4,5,6,7,\n")
+    assert (cloud.xyz[0, 0], cloud.attributes["id"][0]) == (0.1 + 0.2, 2**62 + 1)
+    assert cloud.attributes["kind"].tolist() == ["leaf", ""]
 
 
 def test_a_column_may_turn_fractional_late(read_content):
