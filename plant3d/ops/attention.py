@@ -27,7 +27,7 @@ def offset_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
 
     Args:
         query: (B, N, D).
-        key: (B, N, D). Pass the very same tensor as `query` to save one product in the backward pass.
+        key: (B, N, D).
         value: (B, N, C).
 
     Returns:
@@ -41,13 +41,18 @@ def offset_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     dtype = torch.promote_types(torch.promote_types(query.dtype, key.dtype), value.dtype)
     if dtype != torch.float64 and torch.is_autocast_enabled(query.device.type):
         dtype = torch.get_autocast_dtype(query.device.type)
-    return _offset_attention(query.to(dtype), None if key is query else key.to(dtype), value.to(dtype))[0]
+    return _offset_attention(query.to(dtype), key.to(dtype), value.to(dtype))[0]
+
+
+def _scores_at_once(device: torch.device) -> int:
+    """A CPU's block should stay in its cache; a GPU's should fill it."""
+    return 2**20 if device.type == "cpu" else 2**24
 
 
 def _blocks(query: Tensor) -> Iterator[tuple[slice, slice]]:
     """Samples and source rows whose scores are held at once."""
     batch, size = query.shape[:2]
-    scores_at_once = 2**22 if query.device.type == "cpu" else 2**24
+    scores_at_once = _scores_at_once(query.device)
     rows = max(1, min(size, scores_at_once // max(size, 1)))
     samples = max(1, scores_at_once // max(rows * size, 1))
     for sample in range(0, batch, samples):
@@ -62,17 +67,16 @@ def _precise_product(a: Tensor, b: Tensor) -> Tensor:
     return torch.bmm(a, b.mT, out_dtype=torch.float32) if a.is_cuda else torch.bmm(a.float(), b.float().mT)
 
 
-def _unfilled(query: Tensor, key: Tensor | None, value: Tensor) -> tuple[Tensor, Tensor]:
+def _unfilled(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
     precise = torch.promote_types(value.dtype, torch.float32)
     return value.new_empty(value.shape), value.new_empty(value.shape[:2], dtype=precise)
 
 
 @operator(_unfilled)
-def _offset_attention(query: Tensor, key: Tensor | None, value: Tensor) -> tuple[Tensor, Tensor]:
-    """The attended values and each receiver's total (B, N). A `key` of None is the query."""
+def _offset_attention(query: Tensor, key: Tensor, value: Tensor) -> tuple[Tensor, Tensor]:
+    """The attended values and each receiver's total (B, N)."""
     attended, totals = _unfilled(query, key, value)
     totals.fill_(EPSILON)
-    key = query if key is None else key
     with torch.autocast(query.device.type, enabled=False):
         for samples, rows in _blocks(query):
             before = totals[samples].clone()
@@ -87,29 +91,25 @@ def _offset_attention(query: Tensor, key: Tensor | None, value: Tensor) -> tuple
 
 def _weigh(scores: Tensor, totals: Tensor, dtype: torch.dtype) -> Tensor:
     """Add a block's shares to the receivers' `totals`, and return the shares over the new totals."""
+    if use_triton(scores):
+        from . import attention_triton
+
+        return attention_triton.weigh(scores, totals, dtype)
     shares = scores.softmax(2)
     totals += shares.sum(1)
     return shares.div_(totals[:, None]).to(dtype)
 
 
-@operator(
-    lambda gradient, query, key, value, *_: [
-        t.new_empty(t.shape) for t in (query, key, value) if t is not None
-    ]
-)
+@operator(lambda gradient, *saved: tuple(tensor.new_empty(tensor.shape) for tensor in saved[:3]))
 def _offset_attention_backward(
-    gradient: Tensor, query: Tensor, key: Tensor | None, value: Tensor, attended: Tensor, totals: Tensor
-) -> list[Tensor]:
-    """Gradients of the query, the key if there is one, and the value."""
-    shared = key is None
-    key = query if key is None else key
-    to_query, to_value = query.new_zeros(query.shape), value.new_empty(value.shape)
-    to_key = to_query if shared else key.new_zeros(key.shape)
+    gradient: Tensor, query: Tensor, key: Tensor, value: Tensor, attended: Tensor, totals: Tensor
+) -> tuple[Tensor, Tensor, Tensor]:
+    to_query, to_key, to_value = (tensor.new_empty(tensor.shape) for tensor in (query, key, value))
     with torch.autocast(query.device.type, enabled=False):
         for samples, rows in _blocks(query):
             if not rows.start:
                 incoming = gradient[samples].contiguous()
-                means = (incoming.to(totals.dtype) * attended[samples]).sum(2)
+                means = torch.linalg.vecdot(incoming.to(totals.dtype), attended[samples].to(totals.dtype))
             weights, to_scores = _weigh_backward(
                 _precise_product(query[samples, rows], key[samples]),
                 _precise_product(value[samples, rows], incoming),
@@ -118,32 +118,32 @@ def _offset_attention_backward(
                 value.dtype,
             )
             to_value[samples, rows].baddbmm_(weights, incoming, beta=0)
-            if shared and rows.stop - rows.start == query.shape[1]:
-                to_query[samples].baddbmm_(to_scores + to_scores.mT, query[samples])
-            else:
-                to_query[samples, rows].baddbmm_(to_scores, key[samples])
-                to_key[samples].baddbmm_(to_scores.mT, query[samples, rows])
-    return [to_query, to_value] if shared else [to_query, to_key, to_value]
+            to_query[samples, rows].baddbmm_(to_scores, key[samples], beta=0)
+            to_key[samples].baddbmm_(to_scores.mT, query[samples, rows], beta=1 if rows.start else 0)
+    return to_query, to_key, to_value
 
 
 def _weigh_backward(
     scores: Tensor, to_weights: Tensor, totals: Tensor, means: Tensor, dtype: torch.dtype
 ) -> tuple[Tensor, Tensor]:
     """A block's weights and its scores' gradient. `means` are the columns' weighted means of `to_weights`."""
+    if use_triton(scores):
+        from . import attention_triton
+
+        return attention_triton.weigh_backward(scores, to_weights, totals, means, dtype)
     shares = scores.softmax(2)
     weights = torch.div(shares, totals[:, None], out=scores)
     pull = to_weights.sub_(means[:, None]).mul_(weights)
     return weights.to(dtype), pull.addcmul_(shares, pull.sum(2, keepdim=True), value=-1).to(dtype)
 
 
-def _save(ctx: Any, inputs: tuple[Tensor | None, ...], output: tuple[Tensor, Tensor]) -> None:
+def _save(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, Tensor]) -> None:
     ctx.save_for_backward(*inputs, *output)
     ctx.mark_non_differentiable(output[1])
 
 
-def _gradients(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-    to_query, *to_key, to_value = _offset_attention_backward(gradient, *ctx.saved_tensors)
-    return to_query, to_key[0] if to_key else None, to_value
+def _gradients(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor, ...]:
+    return _offset_attention_backward(gradient, *ctx.saved_tensors)
 
 
 torch.library.register_autograd(_offset_attention, _gradients, setup_context=_save)

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..errors import InputError
 from .batches import as_clouds, as_lengths, length_mask
-from .chamfer_pytorch3d import INSTALL_HINT, pytorch3d_chamfer
+from .chamfer_pytorch3d import INSTALL_HINT, pytorch3d_chamfer, pytorch3d_nearest
 from .neighbours import mutual_nearest
 
 BACKENDS = ("auto", "native", "pytorch3d")
@@ -67,10 +67,15 @@ def chamfer_distance(
     """
     a, b = as_clouds(a=a, b=b)
     a_lengths, b_lengths = as_lengths(a_lengths, a), as_lengths(b_lengths, b)
-    if resolve_backend(backend, a.device) == "pytorch3d":
-        there, back = pytorch3d_chamfer(a, b, a_lengths, b_lengths)
-    else:
+    if resolve_backend(backend, a.device) == "native":
         (there, _), (back, _) = mutual_nearest(a, b, a_lengths, b_lengths)
+    elif squared:
+        return pytorch3d_chamfer(a, b, a_lengths, b_lengths)
+    else:
+        there, back = (
+            pytorch3d_nearest(a, b, a_lengths, b_lengths),
+            pytorch3d_nearest(b, a, b_lengths, a_lengths),
+        )
     if not squared:
         there, back = _root(there) / 2, _root(back) / 2
     return (_mean(there, a_lengths) + _mean(back, b_lengths)).mean()

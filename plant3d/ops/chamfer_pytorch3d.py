@@ -1,4 +1,4 @@
-"""Chamfer's nearest distances from PyTorch3D."""
+"""The calls into PyTorch3D, which is optional and works in float32."""
 
 from torch import Tensor
 
@@ -9,13 +9,15 @@ INSTALL_HINT = (
 )
 
 
-def pytorch3d_chamfer(a: Tensor, b: Tensor, a_lengths: Tensor, b_lengths: Tensor) -> tuple[Tensor, Tensor]:
-    """Squared distances from a to b (B, N) and from b to a (B, M), by the search in PyTorch3D's own loss.
+def pytorch3d_chamfer(a: Tensor, b: Tensor, a_lengths: Tensor, b_lengths: Tensor) -> Tensor:
+    """CD-L2, as the batch mean."""
+    from pytorch3d.loss import chamfer_distance
 
-    That loss cannot be called whole: its `norm=1` is the Manhattan distance, not CD-L1.
-    """
+    return chamfer_distance(a.float(), b.float(), a_lengths, b_lengths)[0].to(a.dtype)
+
+
+def pytorch3d_nearest(query: Tensor, points: Tensor, query_lengths: Tensor, lengths: Tensor) -> Tensor:
+    """Squared distances (B, N), from which to make CD-L1: PyTorch3D's `norm=1` is the Manhattan distance."""
     from pytorch3d.ops import knn_points
 
-    there = knn_points(a.float(), b.float(), a_lengths, b_lengths).dists
-    back = knn_points(b.float(), a.float(), b_lengths, a_lengths).dists
-    return there[..., 0].to(a.dtype), back[..., 0].to(a.dtype)
+    return knn_points(query.float(), points.float(), query_lengths, lengths).dists[..., 0].to(query.dtype)

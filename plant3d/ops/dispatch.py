@@ -2,16 +2,18 @@
 
 import importlib.util
 import os
+import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor
 
 _HAS_TRITON = importlib.util.find_spec("triton") is not None
+# Triton builds its launcher with the system's C compiler, which slim containers lack.
+_HAS_COMPILER = bool(os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"))
 _INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 # Loading Numba's cache takes about a second, which is more than one small plant needs in plain torch.
@@ -32,13 +34,15 @@ def torch_path() -> Iterator[None]:
         _torch_only = before
 
 
-@cache
-def _triton_supports(device: int) -> bool:
-    return torch.cuda.get_device_capability(device) >= (8, 0)
-
-
 def _triton_runs_on(device: torch.device) -> bool:
-    return _HAS_TRITON and (_INTERPRETED or (device.type == "cuda" and _triton_supports(device.index)))
+    if _INTERPRETED:
+        return _HAS_TRITON
+    return (
+        _HAS_TRITON
+        and _HAS_COMPILER
+        and device.type == "cuda"
+        and torch.cuda.get_device_capability(device)[0] >= 8
+    )
 
 
 def use_triton(*tensors: Tensor) -> bool:

@@ -35,7 +35,11 @@ def _farthest_points(points: Tensor, lengths: Tensor, count: int) -> Tensor:
     # Each point's squared distance to the chosen ones. It only falls, so -1 rules a point out for good.
     gaps = torch.where(usable, torch.inf, -1).to(points.dtype).contiguous()
     axes = points.mT.contiguous()
-    if use_numba(points, count * (batch * size + _ROUND_COST)):
+    if use_triton(points, chosen):
+        from . import farthest_triton
+
+        farthest_triton.sample(axes, gaps, chosen)
+    elif use_numba(points, count * (batch * size + _ROUND_COST)):
         from . import farthest_numba
 
         arrays = axes.numpy(), gaps.numpy(), chosen.numpy()

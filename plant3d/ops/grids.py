@@ -1,5 +1,7 @@
 """Gridding, which spreads points over the vertices of a grid, and the loss built on it."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -24,10 +26,10 @@ def gridding(points: Tensor, scale: int, lengths: Tensor | None = None, average:
     (points,) = as_clouds(points=points)
     _check_scale(scale)
     lengths = as_lengths(lengths, points)
-    vertices, weights = _corner_weights(points, lengths, scale)
-    grid = _add_up(vertices, weights, scale)
+    spread = _gridding if use_triton(points) else _gridding_torch
+    grid = spread(points, lengths, scale, False)
     if average:
-        grid = grid / _add_up(vertices, (weights > 0).to(weights.dtype), scale).clamp_min(1)
+        grid = grid / spread(points.detach(), lengths, scale, True).clamp_min(1)
     return grid.view(-1, scale, scale, scale)
 
 
@@ -58,16 +60,26 @@ def gridding_loss(
     )
     ratio = target_lengths.to(target.dtype) / predicted_lengths.clamp_min(1)
 
-    # |d| = sign(d) d, and d is a sum of corner weights: so only the vertices that points touch are read.
     vertices, weights = _corner_weights(predicted, predicted_lengths, scale)
     target_vertices, target_weights = _corner_weights(target, target_lengths, scale)
-    weights = weights * ratio[:, None]
-    difference = _add_up(vertices, weights.detach(), scale).scatter_add_(
-        1, target_vertices, -target_weights.detach()
+    vertices = torch.cat([vertices, target_vertices], dim=1)
+    weights = torch.cat([weights * ratio[:, None], -target_weights], dim=1)
+
+    # |d| = sign(d) d, and d is a sum of corner weights: so only the vertices that points touch are read.
+    return (_signs_of_sums(vertices, weights.detach(), scale) * weights).sum().abs() / (
+        len(target) * scale**3
     )
-    total = (difference.gather(1, vertices).sign() * weights).sum()
-    total = total - (difference.gather(1, target_vertices).sign() * target_weights).sum()
-    return total.abs() / difference.numel()
+
+
+def _signs_of_sums(vertices: Tensor, weights: Tensor, scale: int) -> Tensor:
+    """For each of (B, K) weights, the sign of the sum at its vertex."""
+    # A CPU reuses one grid for every sample, since clearing fresh memory would take most of its time.
+    step = 1 if weights.device.type == "cpu" else len(weights)
+    grid, signs = weights.new_zeros(step, scale**3), []
+    for where, what in zip(vertices.split(step), weights.split(step), strict=True):
+        signs.append(grid.scatter_add_(1, where, what).gather(1, where).sign())
+        grid.scatter_(1, where, 0)
+    return torch.cat(signs)
 
 
 def _check_scale(scale: int) -> None:
@@ -83,5 +95,34 @@ def _corner_weights(points: Tensor, lengths: Tensor, scale: int) -> tuple[Tensor
     return vertices.flatten(1), ((x * y * z).flatten(1, 3) * counted).flatten(1)
 
 
-def _add_up(vertices: Tensor, weights: Tensor, scale: int) -> Tensor:
-    return weights.new_zeros(weights.shape[0], scale**3).scatter_add_(1, vertices, weights)
+def _gridding_torch(points: Tensor, lengths: Tensor, scale: int, count: bool) -> Tensor:
+    """(B, S³) sums of weights, or with `count` the number of points that reach each vertex."""
+    vertices, weights = _corner_weights(points, lengths, scale)
+    weights = (weights > 0).to(weights.dtype) if count else weights
+    return weights.new_zeros(len(weights), scale**3).scatter_add_(1, vertices, weights)
+
+
+@operator(lambda points, lengths, scale, count: points.new_empty(points.shape[0], scale**3))
+def _gridding(points: Tensor, lengths: Tensor, scale: int, count: bool) -> Tensor:
+    from . import grids_triton
+
+    return grids_triton.spread(points, lengths, scale, count)
+
+
+@operator(lambda gradient, points, lengths, scale: points.new_empty(points.shape))
+def _gridding_backward(gradient: Tensor, points: Tensor, lengths: Tensor, scale: int) -> Tensor:
+    from . import grids_triton
+
+    return grids_triton.spread_backward(gradient, points, lengths, scale)
+
+
+def _save(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    ctx.save_for_backward(*inputs[:2])
+    ctx.scale = inputs[2]
+
+
+def _gradients(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    return _gridding_backward(gradient, *ctx.saved_tensors, ctx.scale), None, None, None
+
+
+torch.library.register_autograd(_gridding, _gradients, setup_context=_save)

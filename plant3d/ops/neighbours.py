@@ -10,6 +10,10 @@ from .dispatch import for_each_sample, operator, use_numba, use_triton
 
 # A sort costs about as much as this many distances an element.
 _SORT_COST = 16
+# More neighbours than this would not fit in a GPU thread's registers.
+_MOST_IN_KERNEL = 64
+# With fewer pairs than this, the kernel compares them all and the clouds are not sorted first.
+_PAIRS_BEFORE_SORTING = 2**28
 
 
 def knn(
@@ -86,7 +90,14 @@ def _search(
     jobs = list(zip(directions, found, strict=True))
     batch, first, second = len(clouds[0]), clouds[0].shape[1], clouds[1].shape[1]
 
-    if use_numba(clouds[0], batch * first * second * len(jobs) * (1 if k == 1 else _SORT_COST)):
+    if use_triton(*clouds) and k <= _MOST_IN_KERNEL:
+        from . import neighbours_triton, tiles_triton
+
+        sort = batch * first * second >= _PAIRS_BEFORE_SORTING
+        tiles = [tiles_triton.cut(cloud, length, sort) for cloud, length in zip(clouds, lengths, strict=True)]
+        for (source, target), outputs in jobs:
+            neighbours_triton.search(tiles[source], tiles[target], *outputs)
+    elif use_numba(clouds[0], batch * first * second * len(jobs) * (1 if k == 1 else _SORT_COST)):
         from . import neighbours_numba
 
         arrays, counts = [cloud.numpy() for cloud in clouds], [length.tolist() for length in lengths]
@@ -126,6 +137,10 @@ def _search_torch(
 def _knn_backward(
     gradient: Tensor, query: Tensor, points: Tensor, distances: Tensor, indices: Tensor
 ) -> tuple[Tensor, Tensor]:
+    if use_triton(query, points):
+        from . import neighbours_triton
+
+        return neighbours_triton.search_backward(gradient, query, points, distances, indices)
     # Padding and missing neighbours are constants, and their coordinates may be anything.
     counted = (distances > 0) & (distances < torch.inf)
     pull = (query[:, :, None] - gather_points(points, indices)) * (2 * gradient[..., None])

@@ -23,13 +23,15 @@ def gridding_reverse(grid: Tensor, cells: Tensor | None = None) -> tuple[Tensor,
         cells, whose points are zero. Without `cells`, K is (S-1)³, with z fastest.
     """
     grid = _as_grid(grid)
-    side = grid.shape[1]
     if cells is not None:
         if cells.ndim != 2 or cells.is_floating_point():
             raise ValueError(f"cells must be (batch, count) integers, not {cells.dtype} {tuple(cells.shape)}")
         check_same_batch("cells", cells, grid)
         cells = cells.long()
+    if use_triton(grid, grid if cells is None else cells):
+        return _gridding_reverse(grid, cells)
 
+    side = grid.shape[1]
     if cells is None:
         cells = torch.arange((side - 1) ** 3, device=grid.device)[None]
         corners = [corner.flatten(1) for corner in _corners(grid)]
@@ -70,3 +72,31 @@ def _add(terms: list[Tensor]) -> Tensor:
 
 def _lowest_corner(cells: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:
     return cells // (side - 1) ** 2, cells // (side - 1) % (side - 1), cells % (side - 1)
+
+
+def _unfilled(grid: Tensor, cells: Tensor | None) -> tuple[Tensor, Tensor]:
+    shape = grid.shape[0], (grid.shape[1] - 1) ** 3 if cells is None else cells.shape[1]
+    return grid.new_empty(*shape, 3), grid.new_empty(shape, dtype=torch.bool)
+
+
+@operator(_unfilled)
+def _gridding_reverse(grid: Tensor, cells: Tensor | None) -> tuple[Tensor, Tensor]:
+    from . import reverse_triton
+
+    points, mask = _unfilled(grid, cells)
+    reverse_triton.reverse(grid, cells, LEAST_WEIGHT, points, mask)
+    return points, mask
+
+
+@operator(lambda gradient, grid, cells: grid.new_empty(grid.shape))
+def _gridding_reverse_backward(gradient: Tensor, grid: Tensor, cells: Tensor | None) -> Tensor:
+    from . import reverse_triton
+
+    return reverse_triton.reverse_backward(gradient, grid, cells, LEAST_WEIGHT)
+
+
+torch.library.register_autograd(
+    _gridding_reverse,
+    lambda ctx, gradient, _: (_gridding_reverse_backward(gradient, *ctx.saved_tensors), None),
+    setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs),
+)
