@@ -1,6 +1,5 @@
 """GRNet (Xie et al., 2020) and the corn paper's multi-scale and offset-attention variants of it."""
 
-import torch
 from torch import Tensor, nn
 
 from ... import ops
@@ -8,6 +7,7 @@ from ...errors import InputError
 from .base import CompletionNetwork
 from .grnet_points import CoarseSampler, PointRefiner
 from .grnet_volume import VolumeNetwork
+from .sizes import upsampling_factor
 
 GRIDDING_LOSS_SCALE = 128
 
@@ -29,6 +29,8 @@ class GRNet(CompletionNetwork):
         coarse_points: Points drawn from the completed grid and the input.
         target_points: Points in the output and in the loss's target; a multiple of `coarse_points`.
         gridding_loss_weight: Weight of the dense cloud's gridding loss, beside the two Chamfer distances.
+        empty_start: Start with a grid that is empty away from the input, which shortens training. The
+            published initialisation fills the whole grid, and must first learn to clear it.
     """
 
     def __init__(
@@ -43,6 +45,7 @@ class GRNet(CompletionNetwork):
         coarse_points: int = 2048,
         target_points: int = 16384,
         gridding_loss_weight: float = 0.1,
+        empty_start: bool = False,
     ) -> None:
         super().__init__()
         for name, value, valid, allowed in [
@@ -53,12 +56,6 @@ class GRNet(CompletionNetwork):
             ("grid_extent", grid_extent, grid_extent > 0, "above 0"),
             ("input_points", input_points, input_points >= 1, "at least 1"),
             ("coarse_points", coarse_points, coarse_points >= 2, "at least 2"),
-            (
-                "target_points",
-                target_points,
-                0 < coarse_points <= target_points and target_points % coarse_points == 0,
-                f"a multiple of coarse_points ({coarse_points})",
-            ),
             ("gridding_loss_weight", gridding_loss_weight, gridding_loss_weight >= 0, "0 or more"),
         ]:
             if not valid:
@@ -67,9 +64,9 @@ class GRNet(CompletionNetwork):
         self.input_points, self.target_points = input_points, target_points
         self.gridding_loss_weight = gridding_loss_weight
 
-        self.volume = VolumeNetwork(multiscale, grid_scale, width, fusion_kernel)
+        self.volume = VolumeNetwork(multiscale, grid_scale, width, fusion_kernel, empty_start)
         self.sampler = CoarseSampler(grid_scale, coarse_points)
-        self.refiner = PointRefiner(width, attention_modules, target_points // coarse_points)
+        self.refiner = PointRefiner(width, attention_modules, upsampling_factor(target_points, coarse_points))
         self.apply(_initialise)
 
     def stages(self, partial: Tensor) -> tuple[Tensor, Tensor]:
@@ -77,8 +74,7 @@ class GRNet(CompletionNetwork):
         partial = partial / self.grid_extent
         grid, maps = self.volume(ops.gridding(partial, self.grid_scale))
         coarse = self.sampler(grid, partial)
-        features = torch.cat([ops.cubic_feature_sampling(coarse, features) for features in maps], dim=2)
-        dense = (coarse[:, :, None] + self.refiner(features)).flatten(1, 2)
+        dense = (coarse[:, :, None] + self.refiner(coarse, maps)).flatten(1, 2)
         return coarse * self.grid_extent, dense * self.grid_extent
 
     def forward(self, partial: Tensor) -> Tensor:

@@ -4,9 +4,13 @@ import torch
 from torch import Tensor, nn
 
 from ... import ops
+from ...ops.attention import EPSILON
+from .grnet_sparse import counted_batch_norm, may_share_work
 
 # Which of the four point layers get an attention module before them, in the order they are added.
 ATTENTION_ORDER = (0, 2, 1, 3)
+# With more distinct cells per coarse point than this, each point is refined on its own.
+DISTINCT_SHARE = 0.75
 
 
 def _scramble(numbers: Tensor) -> Tensor:
@@ -63,14 +67,42 @@ class OffsetAttention(nn.Module):
         self.output = nn.Linear(channels, channels)
         self.norm = nn.BatchNorm1d(channels)
 
-    def forward(self, features: Tensor) -> Tensor:
-        query = self.query(features)
-        offset = features - ops.offset_attention(query, query, self.value(features))
-        return features + self.norm(self.output(offset).flatten(0, 1)).relu_().view_as(features)
+    def forward(self, features: Tensor, counts: Tensor | None = None) -> Tensor:
+        """With (B, N) `counts`, each row stands for that many equal points."""
+        query, value = self.query(features), self.value(features)
+        if counts is None:
+            change = self.norm(
+                self.output(features - ops.offset_attention(query, query, value)).flatten(0, 1)
+            )
+        else:
+            change = self.output(features - _counted_attention(query, value, counts.to(value.dtype)))
+            change = counted_batch_norm(change.flatten(0, 1), counts.flatten(), self.norm)
+        return features + change.relu_().view_as(features)
+
+
+def _counted_attention(query: Tensor, value: Tensor, counts: Tensor) -> Tensor:
+    """`ops.offset_attention`, with every source and every receiver repeated `counts` times."""
+    shares = torch.baddbmm(counts.log()[:, None], query, query.mT).softmax(2).mT
+    counts = counts[..., None]
+    return shares @ (counts * value) / (shares @ counts + EPSILON * counts.clamp_min(1))
+
+
+def _distinct_cells(points: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Group (B, N, 3) points by cell: a point of each group (B, U), its size (B, U), each point's group (B, N).
+
+    Samples with fewer than U groups are padded with groups of size zero.
+    """
+    # Beyond these cells, even the map of a quarter the side has no corner on the grid.
+    x, y, z = (points.nan_to_num(2.0) * (side / 2)).floor().clamp(-side / 2 - 5, side / 2).long().unbind(2)
+    keys = (x * (side + 6) + y) * (side + 6) + z
+    groups = torch.stack([sample.unique(return_inverse=True)[1] for sample in keys])
+    empty = groups.new_zeros(len(groups), int(groups.max()) + 1)
+    members = empty.scatter_reduce(1, groups, torch.arange(groups.shape[1]).expand_as(groups), "amax")
+    return members, empty.scatter_add(1, groups, torch.ones_like(groups)), groups
 
 
 class PointRefiner(nn.Module):
-    """Four layers from each coarse point's sampled features (B, N, 56 width) to offsets (B, N, children, 3)."""
+    """Four layers from the features around each coarse point to the offsets of its children."""
 
     def __init__(self, width: int, attention_modules: int, children: int) -> None:
         super().__init__()
@@ -79,8 +111,21 @@ class PointRefiner(nn.Module):
         for index in range(4):
             if index in ATTENTION_ORDER[:attention_modules]:
                 layers.append(OffsetAttention(sizes[index]))
-            layers += [nn.Linear(sizes[index], sizes[index + 1]), nn.ReLU(inplace=True)]
-        self.layers = nn.Sequential(*layers[:-1])
+            layers += [nn.Linear(sizes[index], sizes[index + 1]), nn.ReLU()]
+        self.layers = nn.ModuleList(layers[:-1])
 
-    def forward(self, features: Tensor) -> Tensor:
-        return self.layers(features).unflatten(2, (-1, 3))
+    def forward(self, coarse: Tensor, maps: list[Tensor]) -> Tensor:
+        """(B, N, 3) points and three feature maps, finest first, give (B, N, children, 3)."""
+        if may_share_work(coarse):
+            # Points in one cell of the finest map have equal features, so one of them can stand for all.
+            members, counts, groups = _distinct_cells(coarse.detach(), maps[0].shape[2])
+            if members.shape[1] < DISTINCT_SHARE * coarse.shape[1]:
+                offsets = self._offsets(ops.gather_points(coarse, members), maps, counts)
+                return ops.gather_points(offsets, groups).unflatten(2, (-1, 3))
+        return self._offsets(coarse, maps, None).unflatten(2, (-1, 3))
+
+    def _offsets(self, points: Tensor, maps: list[Tensor], counts: Tensor | None) -> Tensor:
+        features = torch.cat([ops.cubic_feature_sampling(points, features) for features in maps], dim=2)
+        for layer in self.layers:
+            features = layer(features, counts) if isinstance(layer, OffsetAttention) else layer(features)
+        return features

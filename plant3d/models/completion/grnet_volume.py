@@ -6,8 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .grnet_sparse import VoxelClasses, counted_batch_norm, may_share_work
+
 PAPER_SCALE = 64
+# With more classes per voxel than this, gathering costs more than dense convolutions would.
+SPARSE_SHARE = 0.4
 LEAK = 0.2
+# Three deviations below zero: only voxels that stand out pass the last ReLU.
+EMPTY_BIAS = -3.0
 
 
 class NormalisedConv(nn.Module):
@@ -18,8 +24,11 @@ class NormalisedConv(nn.Module):
         self.conv = nn.Conv3d(inputs, outputs, kernel, padding=kernel // 2)
         self.norm = nn.BatchNorm3d(outputs)
 
-    def forward(self, volume: Tensor) -> Tensor:
-        return self.norm(self.conv(volume))
+    def forward(self, volume: Tensor, classes: VoxelClasses | None = None) -> Tensor:
+        """With `classes`, the volume and the result are (R, C) rows."""
+        if classes is None:
+            return self.norm(self.conv(volume))
+        return counted_batch_norm(classes.convolve(volume, self.conv), classes.sizes, self.norm)
 
 
 class MultiScaleBlock(nn.Module):
@@ -31,19 +40,30 @@ class MultiScaleBlock(nn.Module):
         self.chain = nn.ModuleList(NormalisedConv(channels, half, 3) for channels in (inputs, half, half))
         self.fusion = NormalisedConv(3 * half, outputs, fusion_kernel)
         self.shortcut = NormalisedConv(inputs, outputs, 1)
+        self.reach = len(self.chain) + fusion_kernel // 2
 
-    def forward(self, volume: Tensor) -> Tensor:
+    def forward(self, volume: Tensor, classes: VoxelClasses | None = None) -> Tensor:
         scales = [volume]
         for layer in self.chain:
-            scales.append(functional.leaky_relu(layer(scales[-1]), LEAK, inplace=True))
-        return self.fusion(torch.cat(scales[1:], dim=1)).add_(self.shortcut(volume))
+            scales.append(functional.leaky_relu(layer(scales[-1], classes), LEAK, inplace=True))
+        return self.fusion(torch.cat(scales[1:], dim=1), classes).add_(self.shortcut(volume, classes))
+
+
+def _laid_out(volume: Tensor) -> Tensor:
+    """Channels-last memory convolves faster, unless the volume is so small that reordering weights costs more."""
+    if volume.shape[2] <= 8:
+        return volume.contiguous()
+    return volume.to(memory_format=torch.channels_last_3d)  # unlike `contiguous`, it also marks one channel
 
 
 class VolumeNetwork(nn.Module):
     """An encoder, a fully connected bottleneck and a decoder, joined by additive skips."""
 
-    def __init__(self, multiscale: bool, scale: int, width: int, fusion_kernel: int) -> None:
+    def __init__(
+        self, multiscale: bool, scale: int, width: int, fusion_kernel: int, empty_start: bool
+    ) -> None:
         super().__init__()
+        self.multiscale = multiscale
         levels = 5 if multiscale else 4
         channels = [1] + [width << level for level in range(levels)]
         steps = list(pairwise(channels))
@@ -67,17 +87,33 @@ class VolumeNetwork(nn.Module):
             )
             for outputs, inputs in reversed(steps)
         )
+        if empty_start:
+            nn.init.constant_(self.decoder[-1].get_parameter("1.bias"), EMPTY_BIAS)
 
     def forward(self, grid: Tensor) -> tuple[Tensor, list[Tensor]]:
         """(B, S, S, S) to the completed grid and the maps of sides S/2, S/4 and S/8, channels first."""
-        skips = [grid[:, None]]
-        for block in self.encoder:
-            # Pooling and the activation commute, and this order leaves an eighth of the work.
-            skips.append(functional.leaky_relu(functional.max_pool3d(block(skips[-1]), 2), LEAK))
+        skips = self._encode(grid)
         maps = [skips[-1] + self._context(skips.pop())]
         for layer in self.decoder:
-            maps.append(layer(maps[-1]) + skips.pop())
+            maps.append(layer(_laid_out(maps[-1])) + skips.pop())
         return maps[-1][:, 0], maps[-2:-5:-1]
+
+    def _encode(self, grid: Tensor) -> list[Tensor]:
+        volumes = [grid[:, None]]
+        # Classes give no gradient for the grid itself, and GRNet's even kernels shift the volume.
+        sparse = self.multiscale and may_share_work(grid) and not grid.requires_grad
+        classes = VoxelClasses(grid != 0, margin=0) if sparse else None
+        for block in self.encoder:
+            if classes is not None and isinstance(block, MultiScaleBlock):
+                classes = classes.widened(block.reach)
+            if classes is not None and classes.share() < SPARSE_SHARE:
+                pooled = classes.max_pool(block(classes.rows_of(volumes[-1]), classes))
+                classes = classes.pooled()
+            else:
+                pooled, classes = functional.max_pool3d(block(_laid_out(volumes[-1])), 2), None
+            # Pooling and the activation commute, and this order leaves an eighth of the work.
+            volumes.append(functional.leaky_relu(pooled, LEAK))
+        return volumes
 
     def _context(self, volume: Tensor) -> Tensor:
         if self.pooling > 1:
