@@ -29,6 +29,6 @@ def locate(points: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:
 
 
 def per_corner(ends: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """Split (B, 3, 2, N) values at each axis's two ends into three tensors that broadcast to (B, 2, 2, 2, N)."""
+    """Split (B, 3, 2, N) values at each axis's two ends into three that broadcast to (B, 2, 2, 2, N)."""
     x, y, z = ends.unbind(1)
     return x[:, :, None, None], y[:, None, :, None], z[:, None, None]

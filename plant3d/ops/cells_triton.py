@@ -17,7 +17,7 @@ def _along_axis(coordinate: tl.tensor, upper: tl.tensor, side: tl.constexpr) -> 
 def corner_of(
     points: tl.tensor, point: tl.tensor, corner: tl.tensor, real: tl.tensor, side: tl.constexpr
 ) -> tuple:
-    """The flat vertex at a corner (0…7) of a point's cell, whether it counts, and its weight along each axis."""
+    """The flat vertex at a corner (0…7) of a point's cell, whether it counts, and its weight on each axis."""
     x, x_on, x_weight = _along_axis(tl.load(points + 3 * point, real, other=0.0), corner >> 2, side)
     y, y_on, y_weight = _along_axis(tl.load(points + 3 * point + 1, real, other=0.0), corner >> 1 & 1, side)
     z, z_on, z_weight = _along_axis(tl.load(points + 3 * point + 2, real, other=0.0), corner & 1, side)

@@ -16,9 +16,9 @@ _HAS_TRITON = importlib.util.find_spec("triton") is not None
 _HAS_COMPILER = bool(os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"))
 _INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
-# Loading Numba's cache takes about a second, which is more than one small plant needs in plain torch.
+# Loading Numba's cache takes about half a second, more than one small plant needs in plain torch.
 # Both give identical results, so a process stays with torch until it has compared this many pairs.
-_PAIRS_BEFORE_NUMBA = 30_000_000
+_PAIRS_BEFORE_NUMBA = 100_000_000
 _pairs_asked = 0
 _torch_only = False
 

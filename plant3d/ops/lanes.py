@@ -9,10 +9,12 @@ from typing import Any
 
 import numba
 from llvmlite import ir
-from numba import types
-from numba.extending import intrinsic, models, overload, register_model
+from numba import extending, types
+from numba.extending import models, overload, register_model
 
 WIDTH = 16
+# Callers leave out an intrinsic's first parameter, which Numba's own annotations do not say.
+intrinsic: Any = extending.intrinsic
 
 
 def compiled(function: Callable[..., Any]) -> Any:

@@ -70,7 +70,7 @@ def _split(cloud: Any, points: Any, rows: Any, nodes: Any, boxes: Any, first_row
             if depth < _DEEPEST_SPLIT:
                 plane = boxes[node, axis] / 2 + boxes[node, axis + 3] / 2
                 middle = _partition(cloud, rows, spare, start, stop, axis, plane)
-            if middle == start or middle == stop:
+            if not start < middle < stop:
                 middle = (start + stop) // 2
             nodes[node, _CHILD] = used
             nodes[used, _START], nodes[used, _STOP] = start, middle

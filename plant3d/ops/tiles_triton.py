@@ -21,7 +21,7 @@ class Tiles(NamedTuple):
 
 
 def cut(cloud: Tensor, lengths: Tensor, sort: bool) -> Tiles:
-    """Tile a contiguous (B, N, 3) cloud along a Morton curve, or as it comes if it is too small to repay a sort."""
+    """Tile a contiguous (B, N, 3) cloud along a Morton curve, or without `sort` in the order it comes."""
     batch, size = cloud.shape[:2]
     lengths, order, count = lengths.contiguous(), None, cdiv(size, TILE)
     if sort:

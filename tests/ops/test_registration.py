@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 
@@ -64,10 +63,6 @@ def test_every_op_compiles_into_one_graph(device):
     torch.testing.assert_close(torch.autograd.grad(actual, inputs), torch.autograd.grad(expected, inputs))
 
 
-def run(code, **environment):
-    return subprocess.run([sys.executable, "-c", code], env=os.environ | environment, check=True).returncode
-
-
 def test_small_jobs_import_nothing_slow_and_triton_is_optional():
     code = """
 import sys, torch
@@ -75,11 +70,12 @@ sys.modules["triton"] = None
 from plant3d import ops
 points = torch.rand(1, 2048, 3)
 centres = ops.gather_points(points, ops.farthest_point_sample(points, 192))
-ops.knn(centres, points, 32), ops.chamfer_distance(centres, points), ops.offset_attention(points, points, points)
+ops.knn(centres, points, 32), ops.chamfer_distance(centres, points)
+ops.offset_attention(points, points, points)
 ops.gridding_reverse(ops.gridding(points, 8))
 assert not {"numba", "torch._dynamo"} & set(sys.modules)
 """
-    assert run(code) == 0
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 def test_compiled_code_needs_no_writable_folder(monkeypatch):

@@ -35,7 +35,7 @@ class CoarseSampler(nn.Module):
         super().__init__()
         self.cell_count = (scale - 1) ** 3
         rounds = torch.arange(-(-self.cell_count // count))[:, None]
-        # (slots, rounds): each run of `count` cells is dealt from a different slot, to break the grid's rhythm.
+        # (slots, rounds): each round starts at a different slot, to break the grid's rhythm.
         cells = rounds * count + (torch.arange(count) + _scramble(rounds)) % count
         self.register_buffer("cells", cells.T.contiguous(), persistent=False)
 
@@ -88,7 +88,7 @@ def _counted_attention(query: Tensor, value: Tensor, counts: Tensor) -> Tensor:
 
 
 def _distinct_cells(points: Tensor, side: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Group (B, N, 3) points by cell: a point of each group (B, U), its size (B, U), each point's group (B, N).
+    """Group (B, N, 3) points by cell: each group's member and size (B, U), and each point's group (B, N).
 
     Samples with fewer than U groups are padded with groups of size zero.
     """
@@ -120,11 +120,12 @@ class PointRefiner(nn.Module):
             # Points in one cell of the finest map have equal features, so one of them can stand for all.
             members, counts, groups = _distinct_cells(coarse.detach(), maps[0].shape[2])
             if members.shape[1] < DISTINCT_SHARE * coarse.shape[1]:
-                offsets = self._offsets(ops.gather_points(coarse, members), maps, counts)
+                offsets = self.offsets(ops.gather_points(coarse, members), maps, counts)
                 return ops.gather_points(offsets, groups).unflatten(2, (-1, 3))
-        return self._offsets(coarse, maps, None).unflatten(2, (-1, 3))
+        return self.offsets(coarse, maps).unflatten(2, (-1, 3))
 
-    def _offsets(self, points: Tensor, maps: list[Tensor], counts: Tensor | None) -> Tensor:
+    def offsets(self, points: Tensor, maps: list[Tensor], counts: Tensor | None = None) -> Tensor:
+        """(B, N, 3 children), computed for every point given."""
         features = torch.cat([ops.cubic_feature_sampling(points, features) for features in maps], dim=2)
         for layer in self.layers:
             features = layer(features, counts) if isinstance(layer, OffsetAttention) else layer(features)

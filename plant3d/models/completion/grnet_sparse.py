@@ -100,7 +100,7 @@ class VoxelClasses:
 
 
 def may_share_work(tensor: Tensor) -> bool:
-    """Whether equal rows may be computed once. That needs shapes that depend on the data, which would stall a GPU."""
+    """Whether equal rows may be computed once. Shapes then depend on the data, which would stall a GPU."""
     return tensor.device.type == "cpu" and not (
         torch.is_autocast_enabled("cpu") or torch.compiler.is_compiling()
     )

@@ -50,7 +50,7 @@ class MultiScaleBlock(nn.Module):
 
 
 def _laid_out(volume: Tensor) -> Tensor:
-    """Channels-last memory convolves faster, unless the volume is so small that reordering weights costs more."""
+    """Channels-last memory convolves faster, except in small volumes, where reordering weights dominates."""
     if volume.shape[2] <= 8:
         return volume.contiguous()
     return volume.to(memory_format=torch.channels_last_3d)  # unlike `contiguous`, it also marks one channel
