@@ -2,3 +2,5 @@ from .cloud import Cloud as Cloud
 from .errors import InputError as InputError
 from .io import read as read
 from .io import write as write
+from .pipelines import complete as complete
+from .predictors.checkpoints import load_model as load_model

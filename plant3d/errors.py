@@ -1,5 +1,10 @@
 """What the user is told: mistakes they can fix, and data that a format cannot hold."""
 
+import functools
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
 
 class InputError(ValueError):
     """A mistake in a file or setting. The message names the file, the cause and the fix."""
@@ -7,3 +12,28 @@ class InputError(ValueError):
 
 class DataLossWarning(UserWarning):
     """A file was written without something that its format cannot hold."""
+
+
+@contextmanager
+def naming(file: object) -> Iterator[None]:
+    """Put the file's name before the message of an `InputError` from code that only saw its contents."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from None
+
+
+def exit_status(main: Callable[..., int]) -> Callable[..., int]:
+    """Make a program end on the user's mistakes, and on a full or locked disk, with one message and status 2."""
+
+    @functools.wraps(main)
+    def guarded(arguments: Sequence[str] | None = None) -> int:
+        try:
+            return main(arguments)
+        except (InputError, OSError) as error:
+            print(f"error: {error}", file=sys.stderr)
+            return 2
+        except KeyboardInterrupt:
+            return 130
+
+    return guarded

@@ -1,4 +1,5 @@
 from .formats import can_write as can_write
+from .paths import atomic_folder as atomic_folder
 from .paths import atomic_path as atomic_path
 from .paths import find_clouds as find_clouds
 from .reading import read as read

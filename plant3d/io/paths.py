@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -54,6 +55,24 @@ def atomic_path(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path, overwrite: bool = False) -> Iterator[Path]:
+    """An empty folder that becomes `path` if the block succeeds. One with files in it needs `overwrite`."""
+    path = path.resolve()
+    if path.exists() and not (path.is_dir() and (overwrite or not any(path.iterdir()))):
+        raise InputError(
+            f"{path}: is not an empty folder. Choose another, or pass --overwrite to replace it."
+        )
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+        new = Path(scratch, "new")
+        new.mkdir()
+        yield new
+        if path.exists() and (overwrite or not any(path.iterdir())):
+            path.rename(Path(scratch, "old"))
+        new.rename(path)
 
 
 def _check_free(path: Path, overwrite: bool) -> None:

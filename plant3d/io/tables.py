@@ -8,8 +8,7 @@ import pandas as pd
 
 from plant3d.errors import InputError
 from plant3d.io.paths import atomic_path
-
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+from plant3d.io.spreadsheet import escape, unescape
 
 
 def read_table(path: Path, key: str) -> list[dict[str, str]]:
@@ -24,13 +23,15 @@ def read_table(path: Path, key: str) -> list[dict[str, str]]:
             header = [cell.strip().lower() for cell in cells]
             if key in header:
                 rows = csv.reader(io.StringIO("".join(lines[start + 1 :])), delimiter=separator)
-                table = (dict(zip(header, (cell.strip() for cell in row), strict=False)) for row in rows)
+                table = (
+                    dict(zip(header, (unescape(cell.strip()) for cell in row), strict=False)) for row in rows
+                )
                 return [row for row in table if row.get(key)]
     raise InputError(f"{path} has no column called {key!r}. Add a header line that names it.")
 
 
 def write_table(table: pd.DataFrame, path: Path, overwrite: bool = False) -> None:
     """Write a CSV file, without the index, in which no text can run as a spreadsheet formula."""
-    safe = table.map(lambda cell: f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell)
+    safe = table.map(lambda cell: escape(cell) if isinstance(cell, str) and cell else cell)
     with atomic_path(path, overwrite) as temporary:
         safe.to_csv(temporary, index=False, float_format="%.6g")

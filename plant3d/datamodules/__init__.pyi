@@ -1,0 +1,1 @@
+from .corn import CornDataModule as CornDataModule

@@ -1,0 +1,108 @@
+"""Finding a folder's plants and splitting them, by plant, for training, validation and testing."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from plant3d.errors import InputError
+from plant3d.io import find_clouds
+from plant3d.io.tables import read_table
+
+SPLITS = ("train", "val", "test")
+
+
+@dataclass(frozen=True)
+class Plant:
+    """One plant's complete cloud, its ready partial scans, and what `plants.csv` says about it."""
+
+    name: str
+    complete: Path
+    partials: tuple[Path, ...] = ()
+    stage: str = ""
+    source: str = ""
+
+    @property
+    def simulated(self) -> bool:
+        return self.source == "simulated"
+
+    def digest(self) -> str:
+        """Tells the same file under any name, and says nothing about its contents."""
+        with self.complete.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def find_plants(root: Path) -> dict[str, list[Plant]]:
+    """The plants of each split folder in `root`; without such folders, all of them under the key ''."""
+    if not root.is_dir():
+        raise InputError(f"{root} is not a folder. Give a folder of complete plants, one file each.")
+    inside = _subfolders(root)
+    folders = {split: inside[split] for split in SPLITS if split in inside} or {"": root}
+    facts = _plant_facts(root.resolve().parent if root.resolve().name.lower() in SPLITS else root)
+    found = {split: _plants_in(folder, facts) for split, folder in folders.items()}
+    first: dict[str, Plant] = {}
+    for plant in (plant for plants in found.values() for plant in plants):
+        for key in (plant.name, plant.digest()):
+            if first.setdefault(key, plant) is not plant:
+                raise InputError(
+                    f"{first[key].complete} and {plant.complete} have the same name or contents, so one plant "
+                    "could be both trained on and scored. Remove or rename one."
+                )
+    return found
+
+
+def split_plants(root: Path, val_share: float, test_share: float, seed: int) -> dict[str, list[Plant]]:
+    """All three splits. Those that `root` lacks are drawn from its training plants, the same way every time."""
+    found = find_plants(root)
+    pool = found.pop("", None) or found.pop("train", None)
+    if not pool:
+        raise InputError(f"{root} has no train folder. Add one, or give a plain folder of complete plants.")
+    total = len(pool)
+    pool = [pool[i] for i in np.random.default_rng(seed).permutation(total)]
+    for split, share in (("test", test_share), ("val", val_share)):
+        if split not in found:
+            count = max(1, round(share * total))
+            found[split], pool = pool[:count], pool[count:]
+    if not pool:
+        raise InputError(
+            f"{root} has {total} plants, which leaves none to train on after validation and testing. "
+            "Give at least three, or lower --data.val_share and --data.test_share."
+        )
+    return {
+        split: sorted(plants, key=lambda p: p.name) for split, plants in (found | {"train": pool}).items()
+    }
+
+
+def _subfolders(folder: Path) -> dict[str, Path]:
+    return {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
+
+
+def _plants_in(folder: Path, facts: dict[str, dict[str, str]]) -> list[Plant]:
+    inside = _subfolders(folder)
+    complete = [path for path in find_clouds([inside.get("complete", folder)]) if not _is_table(path)]
+    partials: dict[str, list[Path]] = {path.stem: [] for path in complete}
+    for path in find_clouds([inside["partial"]]) if "partial" in inside else []:
+        name = path.stem if path.stem in partials else path.stem.rpartition("__")[0]
+        if name not in partials:
+            raise InputError(
+                f"{path} has no complete plant. Name it <plant>__<occlusion>, after a file in {folder / 'complete'}."
+            )
+        partials[name].append(path)
+    return [
+        Plant(path.stem, path, tuple(partials[path.stem]), **facts.get(path.stem, {})) for path in complete
+    ]
+
+
+def _is_table(path: Path) -> bool:
+    return path.name.lower() in ("plants.csv", "leaves.csv")
+
+
+def _plant_facts(root: Path) -> dict[str, dict[str, str]]:
+    path = next((path for path in root.iterdir() if path.name.lower() == "plants.csv"), None)
+    if path is None:
+        return {}
+    return {
+        row["plant"]: {"stage": row.get("stage", "").lower(), "source": row.get("source", "")}
+        for row in read_table(path, key="plant")
+    }

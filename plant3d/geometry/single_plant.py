@@ -1,0 +1,103 @@
+"""Standing a cloud up, and telling one upright plant from what plainly is not."""
+
+import numpy as np
+
+from plant3d.cloud import Axis, Cloud
+from plant3d.errors import InputError
+from plant3d.geometry.sampling import random_subset
+from plant3d.geometry.stems import find_stem
+
+FEWEST_POINTS = 50
+WIDEST = 3.0  # times the height; sprawling seedlings reach about 2
+LAST_AXIS = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}  # orders that keep the handedness
+
+
+def upright_matrix(cloud: Cloud) -> np.ndarray:
+    """(3, 3) such that `cloud.xyz @ matrix` has z up and one unit on all axes."""
+    return np.diag(cloud.metres_per_unit / cloud.metres_per_unit[0])[:, LAST_AXIS[cloud.up]]
+
+
+def check_extent(xyz: np.ndarray) -> None:
+    """Refuse (N, 3) points that are too few, or too much in one place, to have a frame."""
+    if len(xyz) < FEWEST_POINTS:
+        raise InputError(f"The cloud has {len(xyz)} measured points. A plant needs at least {FEWEST_POINTS}.")
+    sample = xyz[random_subset(len(xyz), 512, np.random.default_rng(0))]
+    if not np.isfinite(sample).all() or not np.diff(np.quantile(sample, [0.01, 0.99], axis=0), axis=0).any():
+        raise InputError("The points lie in one place or are not finite. Check the export's coordinates.")
+
+
+def check_single_plant(xyz: np.ndarray, up: Axis) -> None:
+    """Refuse (N, 3) points with z up if they show a plant on its side or several. `up` is the file's axis."""
+    points = xyz[random_subset(len(xyz), 30_000, np.random.default_rng(0))]
+    points = points - np.median(points, axis=0)
+    level = np.linalg.eigh(np.cov(points[:4096, :2].T))[1]
+    low, high = np.quantile(
+        np.column_stack([points[:4096, :2] @ level, points[:4096, 2]]), [0.005, 0.995], axis=0
+    )
+    *widths, height = high - low
+    wide = max(widths) > WIDEST * height
+    stems = _count_stems(points, low[2], height) if max(widths) < 200 * height else 0
+    direction = _stem_if_lying(points[:2048], level) if stems < 5 else None
+    if direction is not None:
+        axis = "xyz"[LAST_AXIS[up][int(np.abs(direction).argmax())]]
+        fix = (
+            f"Pass --up {axis}"
+            if direction.max() > 0.85
+            else "Turn it upright, or name its up axis with --up"
+        )
+        raise InputError(f"The plant seems to lie on its side, with {up} up. {fix}.")
+    if stems > 1 or wide:
+        seen = f"about {stems} stems" if stems > 1 else f"something far wider than it is tall along {up}"
+        raise InputError(
+            f"This is not one upright plant: it shows {seen}. Save each plant to a file of its own, without the "
+            "ground, and give their folder; if another axis is up, name it with --up."
+        )
+
+
+def _stem_if_lying(points: np.ndarray, level: np.ndarray) -> np.ndarray | None:
+    """The (2,) horizontal direction along which the points make a far better plant than along z, if any."""
+    upright = _plant_likeness(points)
+    if upright > 0.9:
+        return None
+    directions = [sign * axis for axis in level.T for sign in (1, -1)]
+    likeness = [_plant_likeness(points @ np.array([[0, y, x], [0, -x, y], [1, 0, 0]])) for x, y in directions]
+    best = int(np.argmax(likeness))
+    # A heavily occluded plant may show no stem at all, so only a clear rival counts.
+    margin = 0.3 if likeness[best] > 1.05 else 0.5
+    return directions[best] if likeness[best] > max(upright + margin, 0.65) else None
+
+
+def _plant_likeness(points: np.ndarray) -> float:
+    """About 1.1 for a vertical stem that is bare at its foot, and 0.2 for a plant on its side."""
+    stem = find_stem(points)
+    along = (points - stem.point) @ stem.direction
+    off = np.linalg.norm(points - stem.point - np.outer(along, stem.direction), axis=1)
+    bottom, top = np.quantile(along, [0.002, 0.998])
+    size = max(top - bottom, 1.5 * np.quantile(off, 0.95))
+    return stem.support + 0.3 * float((off[along <= bottom + 0.08 * (top - bottom)] < 0.05 * size).mean())
+
+
+def _count_stems(points: np.ndarray, bottom: float, height: float) -> int:
+    """Separate columns that hold points all the way through the lower 60% of the height."""
+    cells = (
+        np.floor((points - [0, 0, bottom]) / (height * np.array([0.04, 0.04, 0.05])))
+        .clip(-1e6, 1e6)
+        .astype(int)
+    )
+    cells = cells[(cells[:, 2] >= 0) & (cells[:, 2] < 12)]
+    filled = np.unique(cells @ np.array([2**26, 16, 1]))
+    # Columns are two cells by two and overlap, so that no stem is split between them.
+    filled = np.unique(filled[:, None] + np.array([0, 16, 2**26, 2**26 + 16]))
+    columns, layers = np.unique(filled >> 4, return_counts=True)
+    places = np.column_stack(np.divmod(columns + 2**21, 2**22))
+
+    def separate(candidates: np.ndarray) -> int:
+        count = 0
+        while len(candidates):
+            candidates = candidates[np.abs(candidates - candidates[0]).max(axis=1) > 4]
+            count += 1
+        return count
+
+    # One leaf that hangs to the ground can pass for a patchy second stem, but two hardly do.
+    patchy = separate(places[layers >= 10])
+    return patchy if patchy > 2 else separate(places[layers == 12])

@@ -1,0 +1,66 @@
+"""Labelled surfaces, the common form of every simulated plant."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from plant3d.cloud import Cloud
+
+
+class Part(IntEnum):
+    """Values of a simulated cloud's `part` attribute."""
+
+    STEM = 0
+    LEAF = 1
+    EAR = 2
+    TASSEL = 3
+
+
+@dataclass(frozen=True)
+class Surface:
+    """A sheet or tube: (rows, columns, 3) vertices in metres. `organ` is a leaf's number, else 0."""
+
+    vertices: np.ndarray
+    part: Part
+    organ: int = 0
+
+    def triangles(self) -> np.ndarray:
+        """(T, 3, 3) corners."""
+        v = self.vertices
+        a, b, c, d = v[:-1, :-1], v[1:, :-1], v[1:, 1:], v[:-1, 1:]
+        return np.stack([a, b, c, a, c, d], axis=2).reshape(-1, 3, 3)
+
+    def area(self) -> float:
+        """One-sided area in m²."""
+        return float(_areas(self.triangles()).sum())
+
+
+def tube(axis: np.ndarray, radius: np.ndarray, flattening: float = 1.0, azimuth: float = 0.0) -> np.ndarray:
+    """(rows, 13, 3) vertices around a (rows, 3) axis, `flattening` times as thick across `azimuth` as along."""
+    tangent = np.gradient(axis, axis=0)
+    tangent /= np.linalg.norm(tangent, axis=1, keepdims=True)
+    along = np.cross([-np.sin(azimuth), np.cos(azimuth), 0], tangent)
+    along /= np.linalg.norm(along, axis=1, keepdims=True)
+    turn = np.linspace(0, 2 * np.pi, 13)[:, None]
+    ring = along[:, None] * np.cos(turn) + flattening * np.cross(tangent, along)[:, None] * np.sin(turn)
+    return axis[:, None] + radius[:, None, None] * ring
+
+
+def sample_surfaces(surfaces: Sequence[Surface], count: int, rng: np.random.Generator) -> Cloud:
+    """`count` points in random order, uniform by area, with `organ` and `part` attributes."""
+    meshes = [surface.triangles() for surface in surfaces]
+    triangles = np.concatenate(meshes)
+    areas = _areas(triangles)
+    chosen = rng.permutation(np.repeat(np.arange(len(areas)), rng.multinomial(count, areas / areas.sum())))
+    xyz = np.einsum("nc,ncd->nd", rng.dirichlet(np.ones(3), count), triangles[chosen])
+    labels = np.repeat([(s.organ, s.part) for s in surfaces], [len(m) for m in meshes], axis=0).astype(
+        np.uint8
+    )
+    return Cloud(xyz, {"organ": labels[chosen, 0], "part": labels[chosen, 1]})
+
+
+def _areas(triangles: np.ndarray) -> np.ndarray:
+    edges = triangles[:, 1:] - triangles[:, :1]
+    return np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1) / 2

@@ -1,0 +1,1 @@
+from .corn_completion import CornCompletion as CornCompletion

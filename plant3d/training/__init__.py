@@ -1,0 +1,1 @@
+"""From settings to a finished run: presets, loggers and the Trainer."""

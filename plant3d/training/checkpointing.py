@@ -1,0 +1,66 @@
+"""Writing `best.ckpt` and `last.ckpt`."""
+
+import math
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.plugins.io import TorchCheckpointIO
+
+from plant3d.errors import InputError
+from plant3d.io import atomic_path
+from plant3d.training.loggers import MetricsFile
+
+BEST, LAST = "best.ckpt", "last.ckpt"
+SAVING_SHARE = 0.05  # of the training time, at most; at paper size a checkpoint is 700 MB
+
+
+class WholeFiles(TorchCheckpointIO):
+    """A kill while saving leaves the earlier checkpoint as it was."""
+
+    def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
+        with atomic_path(Path(path), overwrite=True) as temporary, temporary.open("wb") as file:
+            torch.save(checkpoint, file)
+
+
+class KeepBestAndLast(Checkpoint):
+    """The weights with the lowest validation score, and all that resuming needs after each epoch.
+
+    Lightning's own callback would write its file paths into every checkpoint.
+    """
+
+    def __init__(self, out: Path, monitor: str, metrics: MetricsFile) -> None:
+        self.out, self.monitor, self.metrics = out, monitor, metrics
+        self.best = math.inf
+        self._next_save = 0.0
+
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        score = float(trainer.callback_metrics.get(self.monitor, math.nan))
+        if not trainer.sanity_checking and score < self.best:
+            self.best = score
+            trainer.save_checkpoint(self.out / BEST, weights_only=True)
+            self._next_save = 0.0  # or a resumed run would not know the score to beat
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if trainer.strategy.broadcast(time.monotonic() >= self._next_save):
+            self._save_last(trainer, pl_module)
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._save_last(trainer, pl_module)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {"best": self.best}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.best = state_dict["best"]
+
+    def _save_last(self, trainer: Trainer, module: LightningModule) -> None:
+        if not all(parameter.isfinite().all() for parameter in module.parameters()):
+            raise InputError(f"Training diverged by step {trainer.global_step}. Lower --model.lr.")
+        start = time.monotonic()
+        self.metrics.flush()
+        trainer.save_checkpoint(self.out / LAST, weights_only=False)
+        self._next_save = start + (time.monotonic() - start) / SAVING_SHARE

@@ -1,0 +1,66 @@
+"""Where a run's figures go: `metrics.csv`, and W&B."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import wandb
+from pytorch_lightning.loggers import Logger, WandbLogger
+from pytorch_lightning.utilities import rank_zero_only
+
+from plant3d.io.tables import write_table
+
+
+class MetricsFile(Logger):
+    """One CSV row a logged step. Unlike Lightning's CSV logger, it keeps its rows when a run resumes."""
+
+    name, version = "metrics", 0
+
+    def __init__(self, path: Path, resumed_step: int = 0) -> None:
+        super().__init__()
+        self.path = path
+        self.rows: dict[int, dict[str, Any]] = {}
+        if resumed_step and path.exists():
+            # Steps after the checkpoint will be taken again.
+            earlier = pd.read_csv(path).query(f"step < {resumed_step}")
+            self.rows = {int(row["step"]): row.dropna().to_dict() for _, row in earlier.iterrows()}
+
+    @rank_zero_only
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        self.rows.setdefault(step or 0, {"step": step or 0}).update(metrics)
+
+    def log_hyperparams(self, params: Any, *args: Any, **kwargs: Any) -> None:
+        """They are in `config.yaml`."""
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame(list(self.rows.values()))
+
+    @rank_zero_only
+    def flush(self) -> None:
+        if self.rows:
+            write_table(self.table().astype({"step": int}), self.path, overwrite=True)
+
+    def finalize(self, status: str) -> None:
+        self.flush()
+
+
+def wandb_logger(out: Path, config: dict[str, Any]) -> WandbLogger:
+    """Online if the user is logged in, otherwise offline. It never prompts, and `WANDB_MODE` outranks both."""
+    os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+    os.environ.setdefault("WANDB_SILENT", "true")
+    mode = os.environ.get("WANDB_MODE") or (
+        "online" if wandb.login(prompt=False, verify=False) else "offline"
+    )
+    return WandbLogger(
+        project=os.environ.get("WANDB_PROJECT", "plant3d"),
+        name=out.name,
+        id=config["run_id"],
+        save_dir=out,
+        config=config,
+        job_type=config["task"],
+        mode=mode,
+        resume="allow" if mode == "online" else None,
+        settings=wandb.Settings(console="off"),
+    )

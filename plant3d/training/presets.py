@@ -1,0 +1,87 @@
+"""Each task's classes, and its default settings by network and preset."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from plant3d.datamodules import CornDataModule
+from plant3d.tasks import CornCompletion
+
+Settings = dict[str, Any]
+PRESETS = ("paper", "small")
+
+
+@dataclass(frozen=True)
+class Task:
+    """What `plant3d.fit` needs to know of a task. The first network is the default."""
+
+    module: type[CornCompletion]
+    data: type[CornDataModule]
+    networks: dict[str, dict[str, Settings]]
+    monitor: str
+
+
+def _paper(
+    lr: float, batch_size: int, epochs: int, schedule: str = "constant", check_every: int = 5
+) -> Settings:
+    """The network's constructor already has the published size."""
+    return {
+        "model.lr": lr,
+        "model.lr_schedule": schedule,
+        "data.batch_size": batch_size,
+        "trainer.max_epochs": epochs,
+        "trainer.check_val_every_n_epoch": check_every,
+    }
+
+
+def _small(lr: float, batch_size: int, samples: int, epochs: int = 5, **network: Any) -> Settings:
+    """About five minutes on two cores."""
+    return {
+        "model.lr": lr,
+        "model.lr_schedule": "decay",
+        "data.batch_size": batch_size,
+        "data.samples_per_epoch": samples,
+        "trainer.max_epochs": epochs,
+    } | {f"model.{name}": value for name, value in network.items()}
+
+
+_GRNET = {
+    "paper": _paper(1e-4, 32, 300, "halve"),
+    "small": _small(
+        2e-3, 4, 400, width=8, grid_scale=32, grid_extent=0.7, coarse_points=512, target_points=4096
+    ),
+}
+_LEAF_COMPLETER = {"data.simulated_share": 0.5, "trainer.gradient_clip_val": 5.0}
+
+TASKS = {
+    CornCompletion.task: Task(
+        CornCompletion,
+        CornDataModule,
+        monitor="val/cd",
+        networks={
+            "msgrnet_oa": _GRNET,
+            "msgrnet": _GRNET,
+            "grnet_oa": _GRNET,
+            "grnet": _GRNET,
+            "pcn": {
+                "paper": _paper(1e-4, 32, 300),
+                "small": _small(1e-3, 8, 1000, width=16, target_points=4096),
+            },
+            "shape_inversion": {  # every validation scan takes a whole inversion
+                "paper": _paper(1e-4, 32, 2000, check_every=2000),
+                "small": _small(1e-3, 8, 8000, epochs=1, width=16, inversion_steps=15, inversion_starts=64),
+            },
+            "seedformer": {
+                "paper": _paper(1e-3, 48, 400),
+                "small": _small(1e-3, 4, 560, width=16, input_points=512, target_points=4096),
+            },
+            "pmpnet_pp": {
+                "paper": _paper(1e-3, 16, 400),
+                "small": _small(1e-3, 8, 1600, epochs=2, width=16, input_points=1024, target_points=8192),
+            },
+            "leaf_completer": {  # ours has no paper: that preset is the bundled model's recipe
+                "paper": _small(2e-3, 8, 4000, epochs=25) | _LEAF_COMPLETER | {"data.simulated_plants": 2000},
+                "small": _small(2e-3, 8, 1400) | _LEAF_COMPLETER,
+            },
+        },
+    )
+}

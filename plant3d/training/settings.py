@@ -1,0 +1,163 @@
+"""A command line to resolved settings: the preset, then `--config`, then flags."""
+
+import argparse
+import os
+import secrets
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NoReturn
+
+import jsonargparse
+import torch
+import yaml
+from pytorch_lightning import Trainer
+
+from plant3d.errors import InputError
+from plant3d.predictors.checkpoints import locate, read_checkpoint
+from plant3d.training.presets import PRESETS, TASKS, Settings
+
+RUNS = Path("runs")
+CONFIG = "config.yaml"
+OWN_TRAINER_ARGUMENTS = {
+    "logger",
+    "callbacks",
+    "plugins",
+    "default_root_dir",
+    "enable_checkpointing",
+    "barebones",
+}
+TRAINER_DEFAULTS = {
+    "trainer.log_every_n_steps": 10,
+    "trainer.num_sanity_val_steps": 0,
+    "trainer.enable_model_summary": False,
+    "trainer.devices": 1,
+}
+FINE_TUNING_LR_SHARE = 0.25
+
+
+@dataclass(frozen=True)
+class Run:
+    """One training run: its folder, and its settings as the plain values of `config.yaml`."""
+
+    out: Path
+    config: dict[str, Any]
+    resume: bool = False
+    overwrite: bool = False
+
+
+class _Parser(jsonargparse.ArgumentParser):
+    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
+        raise InputError(f"{message.strip()}\nSee `python -m plant3d.fit --task TASK --help`.")
+
+
+def parse_run(arguments: Sequence[str]) -> Run:
+    """Resolve a `python -m plant3d.fit` command line."""
+    # A W&B agent spells a missing value as Python does.
+    arguments = [f"{word[:-4]}null" if word.endswith("=None") else word for word in arguments]
+    first = argparse.ArgumentParser(prog="python -m plant3d.fit", add_help=False, allow_abbrev=False)
+    _add_run_arguments(first)
+    first.add_argument("--model.network", dest="network")
+    chosen, rest = first.parse_known_args(arguments)
+
+    out = _folder_to_resume(chosen) if chosen.resume is not None else None
+    stored = (_read_config(out / CONFIG) if out else {}) | (
+        _read_config(chosen.config) if chosen.config else {}
+    )
+    name = chosen.task or stored.get("task") or (next(iter(TASKS)) if {"-h", "--help"} & set(rest) else None)
+    if name not in TASKS:
+        raise InputError(f"Name a task with --task: {', '.join(TASKS)}.")
+    task = TASKS[name]
+    preset = chosen.preset or stored.get("preset") or ("paper" if torch.cuda.is_available() else "small")
+    init_from = chosen.init_from or stored.get("init_from")
+    inherited = _inherited(init_from, name) if init_from and not out else {}
+    network = chosen.network or (inherited | stored).get("model.network") or next(iter(task.networks))
+    if network not in task.networks or preset not in PRESETS:
+        raise InputError(
+            f"Choose --model.network from {', '.join(task.networks)}, and --preset paper or small."
+        )
+
+    defaults = TRAINER_DEFAULTS | task.networks[network][preset] | inherited
+    if inherited:
+        defaults["model.lr"] *= FINE_TUNING_LR_SHARE
+    if torch.cuda.is_available():
+        defaults["data.num_workers"] = min(8, (os.cpu_count() or 1) - 1)
+    parser = _Parser(
+        prog=first.prog, description="Train a model, test it, and keep both.", allow_abbrev=False
+    )
+    _add_run_arguments(parser)
+    parser.add_argument("--seed", type=int, default=0, help="Of the initial weights.")
+    parser.add_class_arguments(task.module, "model", skip={"protocol"})
+    parser.add_class_arguments(task.data, "data")
+    parser.add_class_arguments(Trainer, "trainer", skip=OWN_TRAINER_ARGUMENTS)
+    parser.set_defaults(defaults)
+    from_files = parser.parse_object({k: v for k, v in stored.items() if k.split(".")[0] not in _RUN_KEYS})
+    parsed = parser.parse_args([*rest, f"--model.network={network}"], namespace=from_files)
+    sections = yaml.safe_load(parser.dump(parsed, skip_none=False))
+
+    run_id = stored["run_id"] if out and "run_id" in stored else os.environ.get("WANDB_RUN_ID") or _new_id()
+    if out is None:
+        out = chosen.out or RUNS / name / run_id
+        if chosen.out and "WANDB_SWEEP_ID" in os.environ:
+            out = out / run_id
+    if root := sections["data"]["root"]:
+        sections["data"]["root"] = str(Path(root).expanduser().resolve())  # a run resumes from any folder
+    if init_from not in (None, "bundled"):
+        init_from = str(Path(init_from).resolve())
+    config = {"task": name, "preset": preset, "run_id": run_id, "init_from": init_from}
+    config |= {key: sections[key] for key in ("seed", "model", "data", "trainer")}
+    return Run(out, config, chosen.resume is not None, chosen.overwrite)
+
+
+_RUN_KEYS = ("task", "preset", "run_id", "init_from")
+
+
+def _add_run_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--task", help=f"One of {', '.join(TASKS)}.")
+    parser.add_argument("--preset", help="paper (the default with CUDA) or small.")
+    parser.add_argument("--config", type=Path, help="A YAML file of settings, such as a run's config.yaml.")
+    parser.add_argument("--out", type=Path, help="The run's folder; by default runs/<task>/<run id>.")
+    parser.add_argument(
+        "--resume", nargs="?", const="", help="Go on with this folder, --out, or the latest run."
+    )
+    parser.add_argument("--init-from", help="Fine-tune this checkpoint, or `bundled`.")
+    parser.add_argument("--overwrite", action="store_true", help="Replace an earlier run in --out.")
+
+
+def _new_id() -> str:
+    return f"{datetime.now():%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
+
+
+def _folder_to_resume(chosen: argparse.Namespace) -> Path:
+    if chosen.resume or chosen.out:
+        return Path(chosen.resume or chosen.out)
+    configs = list(RUNS.glob(f"{chosen.task or '*'}/*/{CONFIG}"))
+    if not configs:
+        raise InputError(f"There is no run in {RUNS} to resume. Name its folder with --out.")
+    return max(configs, key=lambda path: path.stat().st_mtime).parent
+
+
+def _read_config(path: Path) -> Settings:
+    try:
+        config = yaml.safe_load(path.read_bytes())
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"Cannot read the settings in {path}: {error}") from error
+    if not isinstance(config, dict | None):
+        raise InputError(f"{path} holds no settings. Write them as in a run's {CONFIG}.")
+    return dict(_flatten(config or {}))
+
+
+def _flatten(config: dict[Any, Any]) -> Iterator[tuple[str, Any]]:
+    for key, value in config.items():
+        if key in ("model", "data", "trainer") and isinstance(value, dict):
+            yield from ((f"{key}.{name}", setting) for name, setting in value.items())
+        else:
+            yield str(key), value
+
+
+def _inherited(source: str, task: str) -> Settings:
+    """The network of the checkpoint to fine-tune, which outranks the preset's."""
+    recipe = read_checkpoint(locate(source, task), task)["predictor"]
+    settings = {f"model.{name}": value for name, value in recipe["network_settings"].items()}
+    return settings | {"model.network": recipe["network"], "data.protocol": recipe["protocol"]}
