@@ -47,8 +47,11 @@ def main() -> None:
     print(f"{hardware()}. Simulated clouds{warning}.\n\n{Row.HEADER}")
     for device in options.devices:
         for section in options.only:
-            for row in SECTIONS[section](settings, device):
-                print(row, flush=True)
+            try:
+                for row in SECTIONS[section](settings, device):
+                    print(row, flush=True)
+            except torch.OutOfMemoryError:
+                print(Row(f"The rest of `{section}`, {device.upper()}", "", None, skipped="out of memory"))
 
 
 if __name__ == "__main__":

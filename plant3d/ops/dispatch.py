@@ -41,7 +41,7 @@ def _triton_runs_on(device: torch.device) -> bool:
         _HAS_TRITON
         and _HAS_COMPILER
         and device.type == "cuda"
-        and torch.cuda.get_device_capability(device)[0] >= 8
+        and torch.cuda.get_device_properties(device).major >= 8
     )
 
 

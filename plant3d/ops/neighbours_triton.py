@@ -138,12 +138,11 @@ def _search(
         while (gap < INFINITY) & (gap <= tl.max(limit, 0)):
             nearest = tl.min(tl.where(gaps == gap, number, NO_ROW), 0)
             if _anywhere(_box_gap(boxes + nearest, count, nearest < count, (x, y, z), (x, y, z)) <= limit):
-                # Every thread reads every candidate. Loading a column would spread them over the threads.
-                offsets = tl.broadcast_to(4 * lane[:, None], (tile, tile))
-                xs, ys, zs, rows = unpack(points + (sample * count + nearest) * tile * 4 + offsets)
-                dx, dy, dz = x[None, :] - xs, y[None, :] - ys, z[None, :] - zs
+                # Loaded in one dimension: a 2D load would make Triton spread the candidates over the threads.
+                xs, ys, zs, rows = unpack(points + ((sample * count + nearest) * tile + lane) * 4)
+                dx, dy, dz = x[None, :] - xs[:, None], y[None, :] - ys[:, None], z[None, :] - zs[:, None]
                 best, best_rows, limit, limit_row = _merge(
-                    dx * dx + dy * dy + dz * dz, rows, best, best_rows, limit, limit_row
+                    dx * dx + dy * dy + dz * dz, rows[:, None], best, best_rows, limit, limit_row
                 )
             gaps = tl.where(number == nearest, INFINITY, gaps)
             gap = tl.min(gaps, 0)

@@ -12,11 +12,19 @@ INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 PATHS = ["interpreter"] if INTERPRETED else ["torch", "cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.path.parent.name == "ops" and INTERPRETED:
-            # The interpreter computes masked lanes in NumPy, which warns about their infinities.
-            item.add_marker(pytest.mark.filterwarnings("ignore::RuntimeWarning"))
+@pytest.fixture(autouse=True)
+def interpreter_quirks(monkeypatch):
+    if INTERPRETED:
+        # Triton 3.6's interpreter calls int() on one-element arrays, which NumPy 2.4 refuses.
+        from triton.runtime import interpreter
+
+        original = interpreter._patch_lang_tensor
+
+        def patch_tensor(tensor, scope):
+            original(tensor, scope)
+            scope.set_attr(tensor, "__index__", lambda self: int(self.handle.data.item()))
+
+        monkeypatch.setattr(interpreter, "_patch_lang_tensor", patch_tensor)
 
 
 @pytest.fixture(params=PATHS)
