@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -12,6 +12,13 @@ class InputError(ValueError):
 
 class DataLossWarning(UserWarning):
     """A file was written without something that its format cannot hold."""
+
+
+def check_settings(section: str, checks: Iterable[tuple[str, object, bool, str]]) -> None:
+    """Refuse the first setting that is not valid. A check is its name, value, validity and what is allowed."""
+    for name, value, valid, allowed in checks:
+        if not valid:
+            raise InputError(f"--{section}.{name} must be {allowed}, not {value}.")
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 """Training and scoring any corn completion network."""
 
+import inspect
 import math
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -21,18 +22,6 @@ from plant3d.tasks.completion_scores import SCORES, CompletionScores, score_comp
 if TYPE_CHECKING:
     from plant3d.datamodules.corn_samples import Scan
 
-NETWORK_SETTINGS = (
-    *("width", "input_points", "target_points"),
-    *(
-        "grid_scale",
-        "grid_extent",
-        "attention_modules",
-        "fusion_kernel",
-        "coarse_points",
-        "gridding_loss_weight",
-    ),
-    *("depth", "tokens", "queries", "inversion_steps", "inversion_starts"),
-)
 VAL_COLUMNS = (*SCORES, "input_cd", "input_f_score")
 TEST_COLUMNS = (*VAL_COLUMNS, "raw_cd", "raw_f_score")
 HALVING_EPOCH = 50
@@ -61,9 +50,9 @@ class CornCompletion(LightningModule):
         fusion_kernel: MSGRNet: side of the convolution that fuses the scales, 1 or 3.
         coarse_points: GRNet family: points drawn from the completed grid.
         gridding_loss_weight: GRNet family: weight of the gridding loss beside Chamfer.
-        depth: leaf_completer: attention blocks in each round.
+        empty_start: GRNet family: start from an empty predicted grid, which shortens early training.
+        depth: leaf_completer: attention blocks.
         tokens: leaf_completer: anchors on the measured plant.
-        queries: leaf_completer: anchors on the missing surface.
         inversion_steps: shape_inversion: steps in each of the four stages.
         inversion_starts: shape_inversion: random codes from which the best is chosen.
 
@@ -91,17 +80,17 @@ class CornCompletion(LightningModule):
         fusion_kernel: int | None = None,
         coarse_points: int | None = None,
         gridding_loss_weight: float | None = None,
+        empty_start: bool | None = None,
         depth: int | None = None,
         tokens: int | None = None,
-        queries: int | None = None,
         inversion_steps: int | None = None,
         inversion_starts: int | None = None,
     ) -> None:
+        given = dict(locals())
         super().__init__()
-        arguments = locals()
         if not lr > 0:
             raise InputError(f"--model.lr is {lr}. Give a learning rate above 0.")
-        settings = resolve_settings(network, {name: arguments[name] for name in NETWORK_SETTINGS})
+        settings = resolve_settings(network, {name: given[name] for name in _network_settings()})
         training = {"lr": lr, "lr_schedule": lr_schedule, "chamfer_backend": chamfer_backend}
         # A NumPy scalar would keep the checkpoint from loading with weights_only=True.
         settings, training = ({k: np.asarray(v).item() for k, v in d.items()} for d in (settings, training))
@@ -137,8 +126,8 @@ class CornCompletion(LightningModule):
         return self.predictor(xyz)
 
     def on_fit_start(self) -> None:
-        if hasattr(data := getattr(self.trainer, "datamodule", None), "training_digests"):
-            self.seen_plants |= data.training_digests()
+        data = getattr(self.trainer, "datamodule", None)
+        self.seen_plants |= getattr(data, "training_digests", set)()
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
         with chamfer_backend(self.hparams["chamfer_backend"]):
@@ -204,7 +193,7 @@ class CornCompletion(LightningModule):
         # The paper scores in its own distorted coordinates.
         view = frame.apply if preparation.protocol == "paper" else np.asarray
         finished = np.concatenate([scan.partial, completion.added])
-        scores = {}
+        scores: dict[str, float] = {}
         for prefix, points in {"": finished, "input_": scan.partial, "raw_": completion.raw}.items():
             if f"{prefix}cd" in metric.columns:
                 found = score_completion(view(scan.partial), view(points), view(scan.complete))
@@ -219,3 +208,8 @@ class CornCompletion(LightningModule):
             for name in metric.columns if group == "all" else ("cd", "f_score", "input_cd", "input_f_score"):
                 key = f"{split}/{name}" if group == "all" else f"{split}/{group}/{name}"
                 self.log(key, float(row[name]), prog_bar=key in ("val/cd", "val/input_cd"))
+
+
+def _network_settings() -> list[str]:
+    """The constructor's arguments that go to the network, which are those that default to None."""
+    return [name for name, p in inspect.signature(CornCompletion).parameters.items() if p.default is None]

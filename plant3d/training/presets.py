@@ -47,10 +47,10 @@ def _small(lr: float, batch_size: int, samples: int, epochs: int = 5, **network:
 _GRNET = {
     "paper": _paper(1e-4, 32, 300, "halve"),
     "small": _small(
-        2e-3, 4, 400, width=8, grid_scale=32, grid_extent=0.7, coarse_points=512, target_points=4096
+        2e-3, 8, 560, width=8, grid_scale=32, grid_extent=0.7, target_points=8192, empty_start=True
     ),
 }
-_LEAF_COMPLETER = {"data.simulated_share": 0.5, "trainer.gradient_clip_val": 5.0}
+_LEAF_COMPLETER = {"data.simulated_share": 0.4, "trainer.gradient_clip_val": 5.0}
 
 TASKS = {
     CornCompletion.task: Task(
@@ -79,8 +79,10 @@ TASKS = {
                 "small": _small(1e-3, 8, 1600, epochs=2, width=16, input_points=1024, target_points=8192),
             },
             "leaf_completer": {  # ours has no paper: that preset is the bundled model's recipe
-                "paper": _small(2e-3, 8, 4000, epochs=25) | _LEAF_COMPLETER | {"data.simulated_plants": 2000},
-                "small": _small(2e-3, 8, 1400) | _LEAF_COMPLETER,
+                "paper": _small(2e-3, 8, 4400, epochs=20)
+                | _LEAF_COMPLETER
+                | {"data.simulated_plants": 2000, "trainer.check_val_every_n_epoch": 4},
+                "small": _small(3e-3, 8, 1600, width=96) | _LEAF_COMPLETER,
             },
         },
     )

@@ -1,14 +1,14 @@
 """Training one run from its settings, and testing its best checkpoint."""
 
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import torch
 import wandb
 import yaml
-from pytorch_lightning import Trainer, seed_everything
+from pytorch_lightning import LightningDataModule, Trainer, seed_everything
 from pytorch_lightning.callbacks import LearningRateMonitor, TQDMProgressBar
-from pytorch_lightning.utilities import rank_zero_only
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from plant3d.errors import InputError
@@ -29,10 +29,6 @@ RUN_FILES = (CONFIG, METRICS, BEST, LAST, *RESULT_FILES)
 def train(run: Run) -> pd.DataFrame:
     """Fill the run's folder, and return its test scores."""
     task, out = TASKS[run.config["task"]], run.out
-    if not (run.resume or run.overwrite) and any((out / name).exists() for name in RUN_FILES) and _is_first():
-        raise InputError(
-            f"{out} holds an earlier run. Pass --resume or --overwrite, or choose another --out."
-        )
     last = out / LAST if run.resume and (out / LAST).exists() else None
     with quiet_lightning():
         seed_everything(run.config["seed"], verbose=False)
@@ -55,10 +51,7 @@ def train(run: Run) -> pd.DataFrame:
         except (ValueError, MisconfigurationException) as error:
             raise InputError(f"The --trainer settings do not work here: {error}") from error
         if trainer.is_global_zero:
-            # An earlier run is replaced only once the data are known to be usable.
-            data.prepare_data()
-            data.setup("fit")
-            _start_folder(run, config)
+            _start_folder(run, config, data)
         try:
             trainer.fit(module, data, ckpt_path=last, weights_only=True)
             if module.validated_step != trainer.global_step:
@@ -75,17 +68,20 @@ def train(run: Run) -> pd.DataFrame:
             wandb.finish()
 
 
-def _is_first() -> bool:
-    return rank_zero_only.rank == 0
-
-
-def _module(run: Run, weights: Any) -> CornCompletion:
+def _module(run: Run, weights: Path | str | None) -> CornCompletion:
     module = TASKS[run.config["task"]].module
     settings = run.config["model"] | {"protocol": run.config["data"]["protocol"]}
     return module.from_checkpoint(weights, **settings) if weights else module(**settings)
 
 
-def _start_folder(run: Run, config: dict[str, Any]) -> None:
+def _start_folder(run: Run, config: dict[str, Any], data: LightningDataModule) -> None:
+    if not (run.resume or run.overwrite) and any((run.out / name).exists() for name in RUN_FILES):
+        raise InputError(
+            f"{run.out} holds an earlier run. Pass --resume or --overwrite, or choose another --out."
+        )
+    # An earlier run is replaced only once the data are known to be usable.
+    data.prepare_data()
+    data.setup("fit")
     if not run.resume:
         for name in RUN_FILES:
             (run.out / name).unlink(missing_ok=True)

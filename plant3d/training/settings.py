@@ -94,7 +94,7 @@ def parse_run(arguments: Sequence[str]) -> Run:
     parser.set_defaults(defaults)
     from_files = parser.parse_object({k: v for k, v in stored.items() if k.split(".")[0] not in _RUN_KEYS})
     parsed = parser.parse_args([*rest, f"--model.network={network}"], namespace=from_files)
-    sections = yaml.safe_load(parser.dump(parsed, skip_none=False))
+    sections = yaml.safe_load(parser.dump(parsed, skip_unset=False))
 
     run_id = stored["run_id"] if out and "run_id" in stored else os.environ.get("WANDB_RUN_ID") or _new_id()
     if out is None:

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from ... import ops
-from ...errors import InputError
+from ...errors import check_settings
 from .base import CompletionNetwork
 from .grnet_points import CoarseSampler, PointRefiner
 from .grnet_volume import VolumeNetwork
@@ -48,7 +48,7 @@ class GRNet(CompletionNetwork):
         empty_start: bool = False,
     ) -> None:
         super().__init__()
-        for name, value, valid, allowed in [
+        checks = [
             ("attention_modules", attention_modules, 0 <= attention_modules <= 4, "between 0 and 4"),
             ("grid_scale", grid_scale, grid_scale in (32, 64, 128), "32, 64 or 128"),
             ("width", width, width >= 2 and width % 2 == 0, "an even number from 2 up"),
@@ -57,9 +57,8 @@ class GRNet(CompletionNetwork):
             ("input_points", input_points, input_points >= 1, "at least 1"),
             ("coarse_points", coarse_points, coarse_points >= 2, "at least 2"),
             ("gridding_loss_weight", gridding_loss_weight, gridding_loss_weight >= 0, "0 or more"),
-        ]:
-            if not valid:
-                raise InputError(f"GRNet's {name} must be {allowed}, not {value}.")
+        ]
+        check_settings("model", checks)
         self.grid_scale, self.grid_extent = grid_scale, grid_extent
         self.input_points, self.target_points = input_points, target_points
         self.gridding_loss_weight = gridding_loss_weight

@@ -61,9 +61,6 @@ class Patches(NamedTuple):
     axes: Tensor
     spread: Tensor
 
-    def detach(self) -> "Patches":
-        return Patches(*(field.detach() for field in self))
-
     def select(self, index: Tensor) -> "Patches":
         """The patches at the (B, Q) indices."""
         flat = (gather_points(field.reshape(*self.area.shape, -1), index) for field in self)
@@ -87,24 +84,6 @@ class Patches(NamedTuple):
         intensity = _Intensity.apply(monomials(points), self.quadrics(), self.peak())
         return self.area.sum(dim=1) - (area * (intensity + 1e-9).log()).sum(dim=1)
 
-    def divide(self, count: int) -> tuple["Patches", Tensor]:
-        """Exactly `count` patches, and (B, count) their parents: large ones are cut up, faint ones mostly go."""
-        claim = (self.area + 1e-6) ** 0.8
-        parent = _quantile_indices(claim, count)
-        first, end = (torch.searchsorted(parent, parent, right=right) for right in (False, True))
-        pieces = end - first
-        place = (torch.arange(count, device=claim.device) - first + 0.5) / pieces - 0.5
-        whole = self.select(parent)
-        longest = torch.nn.functional.one_hot(whole.spread.argmax(dim=-1), 3)
-        centre = whole.centre + 3.4 * place[..., None] * (
-            (longest * whole.spread)[..., None] * whole.axes
-        ).sum(-2)
-        # A faint patch that was picked stands for those that were not.
-        area = whole.area / torch.where(
-            pieces > 1, pieces, (claim.gather(1, parent) * count / claim.sum(1, True)).clamp(max=1)
-        )
-        return Patches(area, centre, whole.axes, whole.spread / pieces[..., None] ** (0.5 * longest)), parent
-
 
 @torch.no_grad()
 def missing_surface(partial: Tensor, complete: Tensor, count: int = 384) -> tuple[Tensor, Tensor]:
@@ -114,11 +93,7 @@ def missing_surface(partial: Tensor, complete: Tensor, count: int = 384) -> tupl
     keys = ((plant * 1024 + cells[..., 0]) * 1024 + cells[..., 1]) * 1024 + cells[..., 2]
     _, voxel, crowd = keys.unique(return_inverse=True, return_counts=True)
     area = missing_share(nearest(complete, partial)[0].sqrt()) / crowd[voxel]
-    return gather_points(complete, _quantile_indices(area, count)), area.sum(dim=1, keepdim=True) / count
-
-
-def _quantile_indices(weights: Tensor, count: int) -> Tensor:
-    """(B, count) rising indices into (B, N) weights, each chosen in proportion to its weight."""
-    totals = weights.cumsum(dim=1)
-    quantiles = (torch.arange(count, device=weights.device) + 0.5) / count
-    return torch.searchsorted(totals, quantiles * totals[:, -1:]).clamp(max=weights.shape[1] - 1)
+    totals = area.cumsum(dim=1)
+    quantiles = (torch.arange(count, device=area.device) + 0.5) / count
+    chosen = torch.searchsorted(totals, quantiles * totals[:, -1:]).clamp(max=area.shape[1] - 1)
+    return gather_points(complete, chosen), totals[:, -1:] / count

@@ -1,63 +1,124 @@
-"""From patches, which say where surface is likely, to points on thin sheets."""
+"""From patches, which say where surface is likely, to points on thin sheets.
+
+Lengths are shares of the plant's size. The constants were chosen on validation plants.
+"""
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from plant3d.geometry.sampling import first_in_voxel
 from plant3d.models.completion.patches import Patches, missing_share, monomials
 from plant3d.ops import nearest
 
-P = dict(
-    n=2500,
-    blur=0.004,
-    spacing=0.006,
-    sure=0.4,
-    radius=1.7,
-    gain=1.0,
-    hedge=1.0,
-    snaps=2,
-    near=0.006,
-    rounds=4,
-)
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+FAINTEST_PATCH = 0.05  # voxels
+CANDIDATES = 4000
+DISC_RADIUS = 1.7  # spreads
+BLUR = 0.004  # lets guesses that nearly agree merge into one sheet
+EVEN_ODDS = 0.1  # the intensity at which half of the points lie within 1% of the true surface
+# The least confidence and the spacing of each tier: the surer the surface, the denser it is drawn.
+TIERS = ((0.7, 0.006), (0.5, 0.011))
+LEAST_GAIN = 4e-3  # voxels of surface times the fall in their squared distance
+MOST_TRACED = 400
 
 
 def sheet_points(patches: Patches, measured: Tensor) -> tuple[Tensor, Tensor]:
-    """Points (M, 3) and confidences (M,) for one plant's patches (B = 1) and measured points (N, 3)."""
-    patches = _thinnest_last(patches.select(torch.nonzero(patches.area[0] > 0.02).mT))
-    blurred = patches._replace(spread=(patches.spread**2 + P["blur"] ** 2).sqrt())
-    points, mass = _scatter(patches, P["n"])
-    quadrics, peak = blurred.quadrics()[0], blurred.peak()[0]
-    normal, centre, thickness = blurred.axes[0, :, 2], blurred.centre[0], blurred.spread[0, :, 2]
-    projector = (normal[:, :, None] * normal[:, None]).flatten(1) / thickness[:, None] ** 2
-    pull = normal * (normal * centre).sum(-1, keepdim=True) / thickness[:, None] ** 2
-    table = (
-        torch.cat([projector, pull, thickness[:, None] ** -2, torch.ones_like(peak[:, None])], dim=1)
-        * peak[:, None]
-    )
-    for _ in range(P["snaps"]):
-        sums = (monomials(points) @ quadrics.T).reciprocal_().square_().square_() @ table
-        points = (
-            points + (sums[:, 9:12] - (sums[:, :9].view(-1, 3, 3) * points[:, None]).sum(-1)) / sums[:, 12:13]
-        )
+    """One plant's patches (B = 1) and measured points (N, 3) to points (M, 3) and their confidences (M,).
+
+    A confidence estimates the chance that the point lies within 1% of the true surface.
+    """
+    likely = torch.nonzero(patches.area[0] > FAINTEST_PATCH).mT
+    if not likely.numel():
+        return measured[:0], measured[:0, 0]
+    patches = _thinnest_axis_last(patches.select(likely))
+    points, area = _scatter(patches)
+    points, intensity = _settle(points, patches._replace(spread=(patches.spread**2 + BLUR**2).sqrt()))
     gap = nearest(points[None], measured[None])[0][0].sqrt()
-    confidence = sums[:, 13] / missing_share(gap).clamp(min=0.35)
-    return points, confidence, mass, gap
+    # Beside measured points the network was taught to count only part of the surface as missing.
+    intensity = intensity / missing_share(gap).clamp(min=0.35)
+    confidence, order = (intensity / (intensity + EVEN_ODDS)).sort(descending=True, stable=True)
+    points = points[order]
+    chosen = _choose(*(values.cpu().numpy() for values in (points, confidence, area[order], gap[order])))
+    return points[chosen], confidence[chosen]
 
 
-def _thinnest_last(patches: Patches) -> Patches:
+def _thinnest_axis_last(patches: Patches) -> Patches:
     spread, order = patches.spread.sort(dim=-1, descending=True)
     return patches._replace(spread=spread, axes=patches.axes.take_along_dim(order[..., None], dim=-2))
 
 
-def _scatter(patches: Patches, count: int) -> tuple[Tensor, Tensor]:
-    """Sunflower spirals on the patches' middle planes."""
+def _scatter(patches: Patches) -> tuple[Tensor, Tensor]:
+    """Sunflower spirals (C, 3) on the patches' middle planes, and the area (C,) that each point stands for."""
     area, centre, axes, spread = (field[0] for field in patches)
-    counts = (area * min(4.0, count / float(area.sum()))).round().long().clamp(min=1)
+    counts = (area * min(6.0, CANDIDATES / float(area.sum()))).round().long().clamp(min=1)
     parent = torch.repeat_interleave(counts)
     rank = torch.arange(len(parent), device=area.device) - (counts.cumsum(0) - counts)[parent]
-    radius = P["radius"] * (rank / counts[parent]).sqrt()
+    radius = DISC_RADIUS * (rank / counts[parent]).sqrt()
     angle = (rank + parent) * GOLDEN_ANGLE
     disc = torch.stack([angle.cos(), angle.sin()], dim=-1) * radius[:, None] * spread[parent, :2]
     return centre[parent] + (disc[..., None] * axes[parent, :2]).sum(dim=1), (area / counts)[parent]
+
+
+def _settle(points: Tensor, patches: Patches) -> tuple[Tensor, Tensor]:
+    """Move points across the patches, never along them, to where the intensity (C,) peaks."""
+    quadrics, peak = patches.quadrics()[0], patches.peak()[0]
+    normal = patches.axes[0, :, 2] / patches.spread[0, :, 2:]
+    per_patch = [
+        (normal[:, :, None] * normal[:, None]).flatten(1),
+        normal * (normal * patches.centre[0]).sum(dim=-1, keepdim=True),
+        normal.square().sum(dim=-1, keepdim=True),
+        torch.ones_like(peak[:, None]),
+    ]
+    table = torch.cat(per_patch, dim=1) * peak[:, None]
+    for _ in range(2):
+        # In slices that stay in the processor's cache.
+        sums = [
+            (part @ quadrics.T).reciprocal_().square_().square_() @ table
+            for part in monomials(points).split(256)
+        ]
+        across, pull, stiffness, intensity = torch.cat(sums).split([9, 3, 1, 1], dim=1)
+        points = points + (pull - (across.unflatten(1, (3, 3)) * points[:, None]).sum(dim=-1)) / stiffness
+    return points, intensity[:, 0]
+
+
+def _choose(points: np.ndarray, confidence: np.ndarray, area: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """The (C,) mask of the candidates to keep; they come in order of falling confidence."""
+    chosen = np.zeros(len(points), dtype=bool)
+    for least, spacing in TIERS:
+        tier = np.flatnonzero((confidence > least) & (gap > 0.006))
+        chosen[tier[first_in_voxel(points[tier], spacing)]] = True
+    rest = np.flatnonzero((confidence <= TIERS[-1][0]) & (gap > 0.015))
+    if len(rest):
+        chosen[rest[_trace(points[rest], area[rest], gap[rest], points[chosen])]] = True
+    return chosen
+
+
+def _trace(points: np.ndarray, area: np.ndarray, gap: np.ndarray, drawn: np.ndarray) -> np.ndarray:
+    """Indices of a few points that mark the course of surface which is surely missing but hard to place.
+
+    Drawn in full, such surface would be haze. Each point is the one that most lowers the expected squared
+    distance from the missing surface to the cloud.
+    """
+    _, first, cell = np.unique(
+        np.floor(points / 0.015).astype(int) @ [2**40, 2**20, 1], return_index=True, return_inverse=True
+    )
+    weight, squared = np.bincount(cell, area).astype(np.float32), gap[first] ** 2
+    if len(drawn):
+        to_drawn = nearest(torch.from_numpy(points[first])[None], torch.from_numpy(drawn)[None])[0][0]
+        squared = np.minimum(squared, to_drawn.numpy())
+    neediest = np.argsort(-weight * squared)[:MOST_TRACED]
+    first, weight, squared = first[neediest], weight[neediest], squared[neediest]
+    places = torch.from_numpy(points[first])
+    between = torch.cdist(places, places).square().numpy()
+    gain = weight @ np.maximum(squared[:, None] - between, 0)
+    picked = []
+    while gain[best := gain.argmax()] > LEAST_GAIN:
+        picked.append(best)
+        nearer = np.flatnonzero(between[best] < squared)
+        before, after = squared[nearer, None], between[best, nearer, None]
+        gain -= weight[nearer] @ (before - np.clip(between[nearer], after, before))
+        squared[nearer], gain[best] = after[:, 0], 0
+    return first[picked]

@@ -13,7 +13,8 @@ from plant3d.ops import gather_points, knn
 
 HEAD_WIDTH = 32
 PAIRS = 14  # learned channel pairs of a head; the other four channels carry positions
-TURNING_PAIRS = 6
+TURNING_PAIRS = 6  # of them act as horizontal vectors, and turn with the anchor
+NEIGHBOURS = 20
 
 
 class Anchors(NamedTuple):
@@ -41,21 +42,20 @@ class Anchors(NamedTuple):
 class LocalShape(nn.Module):
     """Describes the measured points nearest each anchor."""
 
-    def __init__(self, width: int, neighbours: int) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.neighbours = neighbours
         self.points = nn.Sequential(nn.Linear(3, 32), nn.ReLU(inplace=True), nn.Linear(32, 48))
         self.mix = nn.Sequential(nn.Linear(48 + 24, 2 * width), nn.SiLU(), nn.Linear(2 * width, width))
 
     def forward(self, anchors: Anchors, cloud: Tensor) -> tuple[Tensor, Tensor]:
         """Features (B, T, C), and (B, T, 3, 3) matrices that roughly project onto the local surface."""
         with torch.no_grad():
-            squared, index = knn(anchors.position, cloud, self.neighbours)
+            squared, index = knn(anchors.position, cloud, NEIGHBOURS)
             near = anchors.local(gather_points(cloud, index)) / 0.015
             near = near * (1 + squared[..., None] / 0.04**2).rsqrt()
             mean = near.mean(dim=2)
             centred = near - mean[:, :, None]
-            covariance = centred.mT @ centred / self.neighbours
+            covariance = centred.mT @ centred / NEIGHBOURS
             size = covariance.diagonal(dim1=-2, dim2=-1).sum(dim=-1, keepdim=True) + 1e-3
             plane = 2 * covariance / size[..., None]
             reach, height = anchors.position[..., :2].norm(dim=-1, keepdim=True), anchors.position[..., 2:]
@@ -90,31 +90,25 @@ class Block(nn.Module):
         self.expand = nn.Linear(width, 3 * width)
         self.contract = nn.Linear(3 * width // 2, width)
 
-    def forward(
-        self,
-        features: Tensor,
-        anchors: Anchors,
-        context: Tensor | None = None,
-        sources: Anchors | None = None,
-    ) -> Tensor:
-        """Update (B, T, C) features from each other and from `context`; `sources` places both, in that order."""
-        own = self.attention_norm(features)
-        seen = own if context is None else torch.cat([own, context], dim=1)
-        features = features + self.attended(self._attend(own, anchors, seen, sources or anchors))
+    def forward(self, features: Tensor, anchors: Anchors) -> Tensor:
+        """(B, T, C) to the same."""
+        features = features + self.attended(self._attend(self.attention_norm(features), anchors))
         gate, value = self.expand(self.mlp_norm(features)).chunk(2, dim=-1)
         return features + self.contract(nn.functional.silu(gate) * value)
 
-    def _attend(self, own: Tensor, anchors: Anchors, seen: Tensor, sources: Anchors) -> Tensor:
+    def _attend(self, features: Tensor, anchors: Anchors) -> Tensor:
         reach = self.log_range.exp()[:, None]
-        query, gaze, focus = self.query(own).unflatten(-1, (self.heads, -1)).split([2 * PAIRS, 3, 1], dim=-1)
+        query, gaze, focus = (
+            self.query(features).unflatten(-1, (self.heads, -1)).split([2 * PAIRS, 3, 1], dim=-1)
+        )
         # Scores fall with the squared distance from the gaze point; expanded, that is one more dot product.
         target = anchors.position[:, :, None] + (gaze * reach) @ anchors.axes
         sharpness = focus.sigmoid() / reach**2
         query = torch.cat(
             [_turn(query, anchors.turn) * (2 * PAIRS) ** -0.5, 2 * sharpness * target, -sharpness], -1
         )
-        key_value = _turn(self.key_value(seen).unflatten(-1, (2 * self.heads, -1)), sources.turn)
-        place = torch.cat([sources.position, sources.position.square().sum(dim=-1, keepdim=True)], dim=-1)
+        key_value = _turn(self.key_value(features).unflatten(-1, (2 * self.heads, -1)), anchors.turn)
+        place = torch.cat([anchors.position, anchors.position.square().sum(dim=-1, keepdim=True)], dim=-1)
         key_value = torch.cat([key_value, place[:, :, None].expand(-1, -1, 2 * self.heads, -1)], dim=-1)
         key, value = key_value.transpose(1, 2).chunk(2, dim=1)
         mixed = nn.functional.scaled_dot_product_attention(query.transpose(1, 2), key, value, scale=1.0)
