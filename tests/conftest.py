@@ -1,5 +1,7 @@
+import os
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -11,6 +13,45 @@ def shared_data():
     if not SHARED_DATA.is_dir():
         pytest.skip("no real data in ../shared/data")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_environment(tmp_path_factory):
+    """Tests leave the user's cache and W&B account alone."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("WANDB_")]:
+            patch.delenv(name)
+        for name in ("PLANT3D_CACHE", "WANDB_CONFIG_DIR", "WANDB_CACHE_DIR", "WANDB_DATA_DIR", "NETRC"):
+            patch.setenv(name, str(home / name))
+        patch.setenv("WANDB_MODE", "disabled")
+        yield
+
+
+@pytest.fixture(scope="session")
+def maize():
+    """Makes a simulated plant's cloud from its age, 0 to 1, and a seed."""
+    from plant3d.simulation import grow_maize, sample_surfaces
+
+    def make(age=0.6, seed=0, points=6000):
+        rng = np.random.default_rng(seed)
+        return sample_surfaces(grow_maize(rng, age).surfaces(), points, rng)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def corn_folder(tmp_path_factory):
+    """Eight simulated plants: six to train on, and one each, with three scans, in val and test."""
+    from plant3d.pipelines import simulate
+
+    return simulate("corn", tmp_path_factory.mktemp("corn"), plants=8, seed=7)
+
+
+@pytest.fixture(scope="session")
+def tiny_checkpoint():
+    """A very small MSGRNet+OA in format version 1, which every later release must open."""
+    return Path(__file__).parent / "fixtures" / "corn_completion_v1.ckpt"
 
 
 def pytest_runtest_setup(item):

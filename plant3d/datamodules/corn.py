@@ -12,8 +12,8 @@ from torch.utils.data import DataLoader
 
 from plant3d.cloud import Axis
 from plant3d.datamodules.corn_folders import Plant, find_plants, split_plants
-from plant3d.datamodules.corn_samples import FreshSamples, Scan, ScoredScans, TrainingPairs
-from plant3d.errors import InputError
+from plant3d.datamodules.corn_samples import FreshSamples, Scan, ScoredScans, Shapes, TrainingPairs
+from plant3d.errors import InputError, check_settings
 from plant3d.io import atomic_folder
 from plant3d.predictors.corn import Preparation, Protocol
 from plant3d.simulation.corn_dataset import SIMULATOR_VERSION, write_corn_dataset
@@ -55,7 +55,7 @@ class CornDataModule(LightningDataModule):
         seed: int = 0,
     ) -> None:
         super().__init__()
-        for name, value, valid, allowed in [
+        checks = [
             ("batch_size", batch_size, batch_size >= 1, "at least 1"),
             ("samples_per_epoch", samples_per_epoch, samples_per_epoch >= 1, "at least 1"),
             ("simulated_share", simulated_share, 0 <= simulated_share <= 1, "from 0 to 1"),
@@ -64,15 +64,15 @@ class CornDataModule(LightningDataModule):
             ("test_share", test_share, 0 < test_share < 1, "between 0 and 1"),
             ("num_workers", num_workers, num_workers >= 0, "0 or more"),
             ("seed", seed, seed >= 0, "0 or more"),
-        ]:
-            if not valid:
-                raise InputError(f"--data.{name} is {value}. It must be {allowed}.")
+        ]
+        check_settings("data", checks)
         self.root = None if root is None else Path(root)
         self.batch_size, self.samples_per_epoch, self.num_workers = batch_size, samples_per_epoch, num_workers
         self.simulated_share = simulated_share if self.root else 1.0
         self.simulated_plants, self.val_share, self.test_share = simulated_plants, val_share, test_share
         self.protocol, self.augment, self.up, self.seed = protocol, augment, up, seed
         self.plants: dict[str, list[Plant]] = {}
+        self._shapes = Shapes(up)
         self._scored: dict[str, ScoredScans] = {}
 
     @property
@@ -96,7 +96,10 @@ class CornDataModule(LightningDataModule):
             self.plants = split_plants(
                 self.root or self.simulated_folder, self.val_share, self.test_share, self.seed
             )
-        if stage == "fit":  # a bad test file should not wait for the end of training
+        if stage == "fit":  # a bad file should stop the run now, not an hour in
+            for plant in self.plants["train"]:
+                if not plant.simulated:
+                    self._shapes[plant]
             self.val_dataloader(), self.test_dataloader()
 
     def training_digests(self) -> set[str]:
@@ -141,7 +144,7 @@ class CornDataModule(LightningDataModule):
             self._preparation(),
             length=self.samples_per_epoch,
             augment=self.augment,
-            up=self.up,
+            shapes=self._shapes,
             seed=self.seed,
         )
         processes, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
@@ -172,6 +175,6 @@ class CornDataModule(LightningDataModule):
         preparation: Preparation = self.trainer.lightning_module.predictor.preparation  # type: ignore[assignment, union-attr]
         if preparation.protocol != self.protocol:
             raise InputError(
-                f"The model's protocol is {preparation.protocol!r} and the data's {self.protocol!r}. Give both the same."
+                f"The model's protocol is {preparation.protocol}, the data's {self.protocol}. Give both the same."
             )
         return preparation

@@ -19,10 +19,10 @@ from plant3d.geometry.sampling import random_subset
 from plant3d.geometry.single_plant import check_extent, check_single_plant, upright_matrix
 from plant3d.io import read
 from plant3d.predictors.corn import Preparation
+from plant3d.simulation.corn_dataset import COMPLETE_POINTS, PARTIAL_POINTS
 from plant3d.simulation.maize import growth_stage
 from plant3d.simulation.occlusion import occlude
 
-COMPLETE_POINTS, PARTIAL_POINTS = 16384, 5000
 SCORED_OCCLUSIONS = ("canopy", "holes", "tips")
 
 
@@ -35,23 +35,59 @@ class Scan(NamedTuple):
     complete: np.ndarray
 
 
-def load_plant(path: Path, up: Axis, most: int, whole: bool = True) -> tuple[np.ndarray, np.ndarray | None]:
-    """At most `most` measured points with z up, in random order, and their organ labels if the file has them."""
+def load_plant(
+    plant: Plant, up: Axis, most: int
+) -> tuple[np.ndarray, np.ndarray | None, dict[str, np.ndarray]]:
+    """The complete plant, its organ labels if it has them, and its ready scans by name.
+
+    Clouds are measured points with z up. The plant is at most `most` of them, in random order, with its leaves
+    numbered from 1. Scans are as in their files, so that they are scored just as `plant3d complete` treats them.
+    """
+    up = "z" if plant.simulated else up
+    xyz, labels = _measured_points(plant.complete, up)
+    chosen = _shuffled(xyz, most)
+    xyz = xyz[chosen]
+    if not plant.simulated:
+        with naming(plant.complete):
+            check_single_plant(xyz, up)
+    organ = None
+    if labels is not None and labels.ndim == 1 and labels.dtype.kind in "iuf":
+        numbers = np.append(np.nan_to_num(labels[chosen]).clip(min=0), 0)
+        organ = np.unique(numbers, return_inverse=True)[1][:-1].astype(np.int16)
+    return xyz, organ, {path.stem: _measured_points(path, up)[0] for path in plant.partials}
+
+
+def _measured_points(path: Path, up: Axis) -> tuple[np.ndarray, np.ndarray | None]:
     cloud = read(path, up=up)
-    # Points that a model added are no truth to learn from.
-    measured = np.flatnonzero(~cloud.synthetic)
-    cloud = cloud.select(measured[random_subset(len(measured), most, np.random.default_rng(0))])
+    cloud = cloud.select(~cloud.synthetic)  # points that a model added are no truth to learn from
     with naming(path):
         xyz = cloud.xyz @ upright_matrix(cloud)
         check_extent(xyz)
-        if whole:
-            check_single_plant(xyz, cloud.up)
-    labels = cloud.attributes.get("organ")
-    if labels is None or labels.ndim != 1 or labels.dtype.kind not in "iuf":
-        return xyz, None
-    return xyz, np.unique(np.append(np.nan_to_num(labels).clip(min=0), 0), return_inverse=True)[1][
-        :-1
-    ].astype(np.int16)
+    return xyz, cloud.attributes.get("organ")
+
+
+def _shuffled(xyz: np.ndarray, most: int) -> np.ndarray:
+    return random_subset(len(xyz), most, np.random.default_rng(0))
+
+
+Shape = tuple[np.ndarray, np.ndarray | None, list[np.ndarray]]
+
+
+class Shapes(dict[Plant, Shape]):
+    """Each plant's points, organ labels and ready scans in its own frame, read when first asked for."""
+
+    def __init__(self, up: Axis = "z") -> None:
+        self.up = up
+
+    def __missing__(self, plant: Plant) -> Shape:
+        xyz, organ, scans = load_plant(plant, self.up, COMPLETE_POINTS)
+        frame = plant_frame(xyz)
+        self[plant] = (
+            frame.apply(xyz),
+            organ,
+            [frame.apply(s[_shuffled(s, COMPLETE_POINTS)]) for s in scans.values()],
+        )
+        return self[plant]
 
 
 class TrainingPairs(Dataset[tuple[Tensor, Tensor]]):
@@ -65,22 +101,21 @@ class TrainingPairs(Dataset[tuple[Tensor, Tensor]]):
         *,
         length: int,
         augment: bool,
-        up: Axis,
+        shapes: Shapes,
         seed: int,
     ) -> None:
         self.plants, self.chances, self.preparation = plants, chances, preparation
-        self.length, self.augment, self.up, self.seed = length, augment, up, seed
-        self._loaded: dict[Plant, tuple[np.ndarray, np.ndarray | None, list[np.ndarray]]] = {}
-        for plant in plants:
-            if not plant.simulated:  # a bad file should stop the run now, not an hour in
-                self._load(plant)
+        self.length, self.augment, self.shapes, self.seed = length, augment, shapes, seed
 
     def __len__(self) -> int:
         return self.length
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self.seed, index])
-        complete, organ, scans = self._load(self.plants[rng.choice(len(self.plants), p=self.chances)])
+        complete, organ, scans = self.shapes[self.plants[rng.choice(len(self.plants), p=self.chances)]]
+        if rng.random() < 0.7:  # quicker, and a sparser scan; the points are in random order
+            enough = slice(2 * self.preparation.target_points)
+            complete, organ = complete[enough], None if organ is None else organ[enough]
         as_in_paper = self.preparation.protocol == "paper"
         augment = self.augment and not as_in_paper
         if scans:
@@ -99,16 +134,6 @@ class TrainingPairs(Dataset[tuple[Tensor, Tensor]]):
             frame = _slid_along_stem(frame, rng)
         prepare = self.preparation.prepare
         return prepare(frame.apply(partial), rng), prepare(frame.apply(complete), rng, target=True)
-
-    def _load(self, plant: Plant) -> tuple[np.ndarray, np.ndarray | None, list[np.ndarray]]:
-        if plant not in self._loaded:
-            up: Axis = "z" if plant.simulated else self.up
-            most = min(COMPLETE_POINTS, 2 * self.preparation.target_points)
-            xyz, organ = load_plant(plant.complete, up, most, whole=not plant.simulated)
-            frame = plant_frame(xyz)
-            scans = [frame.apply(load_plant(path, up, most, whole=False)[0]) for path in plant.partials]
-            self._loaded[plant] = frame.apply(xyz), organ, scans
-        return self._loaded[plant]
 
 
 def _slid_along_stem(frame: Frame, rng: np.random.Generator) -> Frame:
@@ -136,11 +161,7 @@ class ScoredScans(Dataset[Scan]):
         self.scans: list[Scan] = []
         rows = []
         for plant in plants:
-            axis: Axis = "z" if plant.simulated else up
-            complete, organ = load_plant(plant.complete, axis, 4 * COMPLETE_POINTS, whole=not plant.simulated)
-            partials = {
-                p.stem: load_plant(p, axis, 4 * COMPLETE_POINTS, whole=False)[0] for p in plant.partials
-            }
+            complete, organ, partials = load_plant(plant, up, 4 * COMPLETE_POINTS)
             leaves = 0 if organ is None else int(organ.max())
             for name, partial in (partials or _occlusions(plant.name, complete, organ)).items():
                 self.scans.append(Scan(len(self.scans), name, partial, complete))

@@ -9,6 +9,7 @@ from plant3d.geometry.stems import find_stem
 
 FEWEST_POINTS = 50
 WIDEST = 3.0  # times the height; sprawling seedlings reach about 2
+FLATTEST = 30.0  # not even a plant on its side
 LAST_AXIS = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}  # orders that keep the handedness
 
 
@@ -31,13 +32,12 @@ def check_single_plant(xyz: np.ndarray, up: Axis) -> None:
     points = xyz[random_subset(len(xyz), 30_000, np.random.default_rng(0))]
     points = points - np.median(points, axis=0)
     level = np.linalg.eigh(np.cov(points[:4096, :2].T))[1]
-    low, high = np.quantile(
-        np.column_stack([points[:4096, :2] @ level, points[:4096, 2]]), [0.005, 0.995], axis=0
-    )
-    *widths, height = high - low
+    sample = np.column_stack([points[:4096, :2] @ level, points[:4096, 2]])
+    *widths, height = np.diff(np.quantile(sample, [0.005, 0.995], axis=0), axis=0)[0]
     wide = max(widths) > WIDEST * height
-    stems = _count_stems(points, low[2], height) if max(widths) < 200 * height else 0
-    direction = _stem_if_lying(points[:2048], level) if stems < 5 else None
+    flat = max(widths) > FLATTEST * height
+    stems = 0 if flat else _count_stems(points)
+    direction = None if flat else _stem_if_lying(points, level)
     if direction is not None:
         axis = "xyz"[LAST_AXIS[up][int(np.abs(direction).argmax())]]
         fix = (
@@ -56,15 +56,16 @@ def check_single_plant(xyz: np.ndarray, up: Axis) -> None:
 
 def _stem_if_lying(points: np.ndarray, level: np.ndarray) -> np.ndarray | None:
     """The (2,) horizontal direction along which the points make a far better plant than along z, if any."""
-    upright = _plant_likeness(points)
-    if upright > 0.9:
+    upright = _plant_likeness(points[:2048])
+    if upright > 0.85:
         return None
-    directions = [sign * axis for axis in level.T for sign in (1, -1)]
-    likeness = [_plant_likeness(points @ np.array([[0, y, x], [0, -x, y], [1, 0, 0]])) for x, y in directions]
-    best = int(np.argmax(likeness))
-    # A heavily occluded plant may show no stem at all, so only a clear rival counts.
-    margin = 0.3 if likeness[best] > 1.05 else 0.5
-    return directions[best] if likeness[best] > max(upright + margin, 0.65) else None
+    turns = [np.array([[0, y, x], [0, -x, y], [1, 0, 0]]) for x, y in (*level.T, *-level.T)]
+    likeness = [_plant_likeness(points[:2048] @ turn) for turn in turns]
+    best = turns[int(np.argmax(likeness))]
+    # A heavily occluded plant may show no stem at all, so only a clear rival counts. Rows and ground make many.
+    if max(likeness) > np.clip(0.73 + 0.65 * upright, 0.73, 0.95) and _count_stems(points @ best) <= 1:
+        return best[:2, 2]
+    return None
 
 
 def _plant_likeness(points: np.ndarray) -> float:
@@ -77,14 +78,16 @@ def _plant_likeness(points: np.ndarray) -> float:
     return stem.support + 0.3 * float((off[along <= bottom + 0.08 * (top - bottom)] < 0.05 * size).mean())
 
 
-def _count_stems(points: np.ndarray, bottom: float, height: float) -> int:
-    """Separate columns that hold points all the way through the lower 60% of the height."""
+def _count_stems(points: np.ndarray) -> int:
+    """Separate columns that hold points all the way through the lower three quarters of the height."""
+    bottom, top = np.quantile(points[:4096, 2], [0.005, 0.995])
+    height = top - bottom
     cells = (
         np.floor((points - [0, 0, bottom]) / (height * np.array([0.04, 0.04, 0.05])))
         .clip(-1e6, 1e6)
         .astype(int)
     )
-    cells = cells[(cells[:, 2] >= 0) & (cells[:, 2] < 12)]
+    cells = cells[(cells[:, 2] >= 0) & (cells[:, 2] < 15)]
     filled = np.unique(cells @ np.array([2**26, 16, 1]))
     # Columns are two cells by two and overlap, so that no stem is split between them.
     filled = np.unique(filled[:, None] + np.array([0, 16, 2**26, 2**26 + 16]))
@@ -99,5 +102,5 @@ def _count_stems(points: np.ndarray, bottom: float, height: float) -> int:
         return count
 
     # One leaf that hangs to the ground can pass for a patchy second stem, but two hardly do.
-    patchy = separate(places[layers >= 10])
-    return patchy if patchy > 2 else separate(places[layers == 12])
+    patchy = separate(places[layers >= 13])
+    return patchy if patchy > 2 else separate(places[layers == 15])

@@ -1,5 +1,6 @@
 """PCD, the Point Cloud Library's format: text, binary or LZF-compressed."""
 
+import math
 import struct
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,10 +30,9 @@ def read_blocks(path: Path) -> Iterator[Block]:
         header = {words[0].upper(): words[1:] for words in lines}
         notes = Notes.from_comments(words[1:] for words in lines if words[0] == "#")
         dtype = _record_type(header)
-        if "POINTS" in header:
-            count = int(header["POINTS"][0])
-        else:
-            count = int(header["WIDTH"][0]) * int(header["HEIGHT"][0])
+        count = math.prod(
+            int(header[key][0]) for key in (["POINTS"] if "POINTS" in header else ["WIDTH", "HEIGHT"])
+        )
         match header["DATA"][0].lower():
             case "ascii":
                 records = text_records(file, dtype, count, len(lines) + 1)

@@ -1,0 +1,140 @@
+import shutil
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import pytest
+import torch
+import yaml
+
+import plant3d
+from plant3d.fit import main
+from plant3d.pipelines import evaluate
+from plant3d.predictors.checkpoints import read_checkpoint
+
+BRIEF = [
+    *("--task=corn_completion", "--preset=small", "--trainer.accelerator=cpu", "--data.num_workers=0"),
+    *(
+        "--data.batch_size=2",
+        "--data.samples_per_epoch=4",
+        "--trainer.max_epochs=1",
+        "--trainer.log_every_n_steps=1",
+    ),
+]
+TINY = [
+    "--model.width=2",
+    "--model.input_points=256",
+    "--model.coarse_points=64",
+    "--model.target_points=256",
+]
+FILES = {
+    "config.yaml",
+    "metrics.csv",
+    "best.ckpt",
+    "last.ckpt",
+    "test_scores.csv",
+    "examples.png",
+    "curves.png",
+}
+
+
+def fit(root, out, *arguments):
+    return main([*BRIEF, f"--data.root={root}", f"--out={out}", *arguments])
+
+
+def test_a_killed_run_resumes_offline_from_another_folder(tmp_path, monkeypatch, capsys):
+    monkeypatch.delenv("WANDB_MODE")
+    command = [
+        sys.executable,
+        "-m",
+        "plant3d.fit",
+        *BRIEF,
+        *TINY,
+        "--data.simulated_plants=4",
+        "--trainer.max_epochs=999",
+    ]
+    with (tmp_path / "log").open("w") as log:
+        process = subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+        try:
+            while not list(tmp_path.glob("runs/corn_completion/*/last.ckpt")):
+                assert process.poll() is None, (tmp_path / "log").read_text()
+                time.sleep(0.05)
+        finally:
+            process.kill()
+            process.wait()
+    assert (tmp_path / "log").read_text().startswith("Preset small")
+    (out,) = tmp_path.glob("runs/corn_completion/*")
+    stopped = read_checkpoint(out / "last.ckpt")
+    epochs = stopped["epoch"] + 3
+
+    assert main(["--resume", f"--out={out}", f"--trainer.max_epochs={epochs}"]) == 0
+    assert "(input)" in capsys.readouterr().out
+    assert {path.name for path in out.iterdir()} >= FILES and list(out.glob("wandb/offline-run-*/*.wandb"))
+    assert read_checkpoint(out / "last.ckpt")["global_step"] == 2 * epochs
+    metrics = pd.read_csv(out / "metrics.csv")
+    assert list(metrics.dropna(subset="train/loss")["step"]) == list(range(2 * epochs))
+    assert {"val/cd", "val/input_cd", "val/f_score", "test/cd"} <= set(metrics)
+    assert any(column.startswith("val/stage/") for column in metrics)
+    assert yaml.safe_load((out / "config.yaml").read_text())["model"]["attention_modules"] == 2
+    for name in ("best.ckpt", "last.ckpt"):
+        assert tmp_path.name.encode() not in (out / name).read_bytes()
+
+
+def test_test_scores_are_the_best_checkpoints_and_a_run_is_not_overwritten(corn_folder, tmp_path, capsys):
+    assert fit(corn_folder, tmp_path, *TINY, "--trainer.max_epochs=3") == 0
+    best = evaluate(tmp_path / "best.ckpt", corn_folder / "val", device="cpu").loc["all", "cd"]
+    assert best == pytest.approx(pd.read_csv(tmp_path / "metrics.csv")["val/cd"].min(), rel=1e-4)
+    tested = evaluate(tmp_path / "best.ckpt", corn_folder, device="cpu").loc["all", "cd"]
+    assert tested == pytest.approx(pd.read_csv(tmp_path / "test_scores.csv")["cd"][0], rel=1e-4)
+    before = (tmp_path / "best.ckpt").read_bytes()
+    assert fit(corn_folder, tmp_path, *TINY) == 2 and "--overwrite" in capsys.readouterr().err
+    assert fit(tmp_path / "absent", tmp_path, *TINY, "--overwrite") == 2
+    assert (tmp_path / "best.ckpt").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ["--model.network=grnet", *TINY, "--data.protocol=paper"],
+        ["--model.network=pcn", "--model.width=4", "--trainer.max_steps=1"],
+        [
+            "--model.network=shape_inversion",
+            "--model.width=4",
+            "--model.inversion_steps=1",
+            "--model.inversion_starts=2",
+        ],
+        ["--model.network=seedformer", "--model.width=4"],
+        ["--model.network=pmpnet_pp", "--model.width=4", "--model.target_points=1024"],
+        [
+            "--model.network=leaf_completer",
+            "--model.width=32",
+            "--model.depth=1",
+            "--data.simulated_plants=4",
+        ],
+    ],
+    ids=lambda arguments: arguments[0].split("=")[1],
+)
+def test_every_kind_of_network_trains_and_completes(corn_folder, tmp_path, maize, arguments):
+    assert fit(corn_folder, tmp_path, *arguments) == 0
+    assert pd.read_csv(tmp_path / "test_scores.csv")[["cd", "input_cd"]].notna().all(axis=None)
+    whole = plant3d.complete(maize(), model=tmp_path / "best.ckpt")
+    assert (~whole.synthetic).sum() == len(maize())
+
+
+def test_fine_tuning_starts_from_the_checkpoint_and_its_plants_are_never_scored(
+    corn_folder, tmp_path, capsys
+):
+    plants = shutil.copytree(corn_folder / "train" / "complete", tmp_path / "plants")
+    assert fit(plants, tmp_path / "run", "--init-from=bundled", "--data.simulated_share=0") == 0
+    tuned, bundled = plant3d.load_model(tmp_path / "run" / "best.ckpt"), plant3d.load_model()
+    change = max((a - b).abs().max() for a, b in zip(tuned.parameters(), bundled.parameters(), strict=True))
+    assert torch.tensor(0) < change < 0.01
+    assert evaluate(tmp_path / "run" / "best.ckpt", plants).loc["all", "scans"] == 3  # the test plant's alone
+    assert fit(plants, tmp_path / "other", "--init-from=bundled", "--model.width=32") == 2
+    assert "do not fit" in capsys.readouterr().err
+
+
+def test_a_diverged_run_says_so(corn_folder, tmp_path, capsys):
+    assert fit(corn_folder, tmp_path, *TINY, "--model.lr=1e30", "--trainer.max_epochs=3") == 2
+    assert "Lower --model.lr" in capsys.readouterr().err

@@ -1,0 +1,69 @@
+import pytest
+import torch
+
+import plant3d
+from plant3d.models.completion.catalogue import NETWORKS
+from plant3d.tasks import CornCompletion
+from plant3d.training.settings import parse_run
+
+TASK = ["--task", "corn_completion"]
+
+
+@pytest.mark.parametrize(("cuda", "preset"), [(False, "small"), (True, "paper")])
+def test_the_default_preset_follows_the_hardware(monkeypatch, cuda, preset):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    run = parse_run(TASK)
+    assert (run.config["preset"], run.config["model"]["network"]) == (preset, "msgrnet_oa")
+    assert run.out.parts[:2] == ("runs", "corn_completion")
+
+
+def test_the_paper_preset_is_the_papers_schedule():
+    config = parse_run([*TASK, "--preset", "paper"]).config
+    assert (config["model"]["lr"], config["model"]["lr_schedule"]) == (1e-4, "halve")
+    assert (config["data"]["batch_size"], config["trainer"]["max_epochs"]) == (32, 300)
+
+
+@pytest.mark.parametrize("preset", ["paper", "small"])
+@pytest.mark.parametrize("network", NETWORKS)
+def test_every_preset_builds_its_network(network, preset):
+    settings = parse_run([*TASK, "--preset", preset, "--model.network", network]).config["model"]
+    with torch.device("meta"):
+        assert CornCompletion(**settings).hparams["network"] == network
+
+
+def test_flags_outrank_the_config_which_outranks_the_preset(tmp_path):
+    (tmp_path / "mine.yaml").write_text("preset: small\nmodel: {lr: 3e-4, width: 6}\ndata.batch_size: 3\n")
+    config = parse_run(["--model.width", "4", *TASK, "--config", str(tmp_path / "mine.yaml")]).config
+    assert (config["model"]["width"], config["model"]["lr"], config["data"]["batch_size"]) == (4, 3e-4, 3)
+    assert config["model"]["grid_scale"] == 32
+
+
+def test_a_sweep_agents_arguments_and_folder(monkeypatch, tmp_path):
+    monkeypatch.setenv("WANDB_SWEEP_ID", "sweep")
+    monkeypatch.setenv("WANDB_RUN_ID", "abc")
+    run = parse_run(
+        [*TASK, "--model.lr=1e-05", "--data.root=None", "--data.augment=False", f"--out={tmp_path}"]
+    )
+    assert (run.config["model"]["lr"], run.config["data"]["root"], run.config["data"]["augment"]) == (
+        1e-5,
+        None,
+        False,
+    )
+    assert run.out == tmp_path / "abc"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ([], "--task"),
+        ([*TASK, "--model.network", "unet"], "leaf_completer"),
+        ([*TASK, "--model.widht", "3"], "widht"),
+        ([*TASK, "--data.batch_size", "many"], "batch_size"),
+        ([*TASK, "--config", "absent.yaml"], "absent.yaml"),
+        ([*TASK, "--resume"], "no run"),
+    ],
+)
+def test_mistakes_name_their_cause(arguments, cause, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(plant3d.InputError, match=cause):
+        parse_run(arguments)
