@@ -70,9 +70,10 @@ class CornDataModule(LightningDataModule):
         self.batch_size, self.samples_per_epoch, self.num_workers = batch_size, samples_per_epoch, num_workers
         self.simulated_share = simulated_share if self.root else 1.0
         self.simulated_plants, self.val_share, self.test_share = simulated_plants, val_share, test_share
-        self.protocol, self.augment, self.up, self.seed = protocol, augment, up, seed
+        self.protocol, self.augment, self.seed = protocol, augment, seed
+        self.up: Axis = up if self.root else "z"
         self.plants: dict[str, list[Plant]] = {}
-        self._shapes = Shapes(up)
+        self._shapes = Shapes()
         self._scored: dict[str, ScoredScans] = {}
 
     @property
@@ -94,7 +95,7 @@ class CornDataModule(LightningDataModule):
     def setup(self, stage: str | None = None) -> None:
         if not self.plants:
             self.plants = split_plants(
-                self.root or self.simulated_folder, self.val_share, self.test_share, self.seed
+                self.root or self.simulated_folder, self.up, self.val_share, self.test_share, self.seed
             )
         if stage == "fit":  # a bad file should stop the run now, not an hour in
             for plant in self.plants["train"]:
@@ -118,7 +119,7 @@ class CornDataModule(LightningDataModule):
             How many were left out. A folder called `val` or `train` is scored whole, as asked.
         """
         assert self.root is not None
-        found = find_plants(self.root)
+        found = find_plants(self.root, self.up)
         plants = found.get("test") or found.get("")
         if not plants:
             raise InputError(f"{self.root} has no test folder. Give the folder of the plants to score.")
@@ -165,7 +166,7 @@ class CornDataModule(LightningDataModule):
     def _scans(self, split: str) -> DataLoader[Scan]:
         self._preparation()
         if split not in self._scored:
-            self._scored[split] = ScoredScans(self.plants[split], self.up)
+            self._scored[split] = ScoredScans(self.plants[split])
         return DataLoader(self._scored[split], batch_size=1, collate_fn=itemgetter(0))
 
     def _preparation(self) -> Preparation:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from plant3d.cloud import Axis
 from plant3d.errors import InputError
 from plant3d.io import find_clouds
 from plant3d.io.tables import read_table
@@ -20,12 +21,13 @@ class Plant:
     name: str
     complete: Path
     partials: tuple[Path, ...] = ()
+    up: Axis = "z"
     stage: str = ""
     source: str = ""
 
     @property
     def simulated(self) -> bool:
-        return self.source == "simulated"
+        return self.source.lower() == "simulated"
 
     def digest(self) -> str:
         """Tells the same file under any name, and says nothing about its contents."""
@@ -33,14 +35,14 @@ class Plant:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def find_plants(root: Path) -> dict[str, list[Plant]]:
+def find_plants(root: Path, up: Axis = "z") -> dict[str, list[Plant]]:
     """The plants of each split folder in `root`; without such folders, all of them under the key ''."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Give a folder of complete plants, one file each.")
     inside = _subfolders(root)
     folders = {split: inside[split] for split in SPLITS if split in inside} or {"": root}
     facts = _plant_facts(root.resolve().parent if root.resolve().name.lower() in SPLITS else root)
-    found = {split: _plants_in(folder, facts) for split, folder in folders.items()}
+    found = {split: _plants_in(folder, up, facts) for split, folder in folders.items()}
     first: dict[str, Plant] = {}
     for plant in (plant for plants in found.values() for plant in plants):
         for key in (plant.name, plant.digest()):
@@ -52,9 +54,11 @@ def find_plants(root: Path) -> dict[str, list[Plant]]:
     return found
 
 
-def split_plants(root: Path, val_share: float, test_share: float, seed: int) -> dict[str, list[Plant]]:
+def split_plants(
+    root: Path, up: Axis, val_share: float, test_share: float, seed: int
+) -> dict[str, list[Plant]]:
     """All three splits. Those that `root` lacks are drawn from its training plants, the same way every time."""
-    found = find_plants(root)
+    found = find_plants(root, up)
     pool = found.pop("", None) or found.pop("train", None)
     if not pool:
         raise InputError(f"{root} has no train folder. Add one, or give a plain folder of complete plants.")
@@ -78,7 +82,7 @@ def _subfolders(folder: Path) -> dict[str, Path]:
     return {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
 
 
-def _plants_in(folder: Path, facts: dict[str, dict[str, str]]) -> list[Plant]:
+def _plants_in(folder: Path, up: Axis, facts: dict[str, dict[str, str]]) -> list[Plant]:
     inside = _subfolders(folder)
     complete = [path for path in find_clouds([inside.get("complete", folder)]) if not _is_table(path)]
     partials: dict[str, list[Path]] = {path.stem: [] for path in complete}
@@ -90,7 +94,8 @@ def _plants_in(folder: Path, facts: dict[str, dict[str, str]]) -> list[Plant]:
             )
         partials[name].append(path)
     return [
-        Plant(path.stem, path, tuple(partials[path.stem]), **facts.get(path.stem, {})) for path in complete
+        Plant(path.stem, path, tuple(partials[path.stem]), up, **facts.get(path.stem, {}))
+        for path in complete
     ]
 
 

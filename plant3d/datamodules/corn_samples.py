@@ -35,26 +35,23 @@ class Scan(NamedTuple):
     complete: np.ndarray
 
 
-def load_plant(
-    plant: Plant, up: Axis, most: int
-) -> tuple[np.ndarray, np.ndarray | None, dict[str, np.ndarray]]:
+def load_plant(plant: Plant, most: int) -> tuple[np.ndarray, np.ndarray | None, dict[str, np.ndarray]]:
     """The complete plant, its organ labels if it has them, and its ready scans by name.
 
     Clouds are measured points with z up. The plant is at most `most` of them, in random order, with its leaves
     numbered from 1. Scans are as in their files, so that they are scored just as `plant3d complete` treats them.
     """
-    up = "z" if plant.simulated else up
-    xyz, labels = _measured_points(plant.complete, up)
+    xyz, labels = _measured_points(plant.complete, plant.up)
     chosen = _shuffled(xyz, most)
     xyz = xyz[chosen]
     if not plant.simulated:
         with naming(plant.complete):
-            check_single_plant(xyz, up)
+            check_single_plant(xyz, plant.up)
     organ = None
     if labels is not None and labels.ndim == 1 and labels.dtype.kind in "iuf":
         numbers = np.append(np.nan_to_num(labels[chosen]).clip(min=0), 0)
         organ = np.unique(numbers, return_inverse=True)[1][:-1].astype(np.int16)
-    return xyz, organ, {path.stem: _measured_points(path, up)[0] for path in plant.partials}
+    return xyz, organ, {path.stem: _measured_points(path, plant.up)[0] for path in plant.partials}
 
 
 def _measured_points(path: Path, up: Axis) -> tuple[np.ndarray, np.ndarray | None]:
@@ -76,11 +73,8 @@ Shape = tuple[np.ndarray, np.ndarray | None, list[np.ndarray]]
 class Shapes(dict[Plant, Shape]):
     """Each plant's points, organ labels and ready scans in its own frame, read when first asked for."""
 
-    def __init__(self, up: Axis = "z") -> None:
-        self.up = up
-
     def __missing__(self, plant: Plant) -> Shape:
-        xyz, organ, scans = load_plant(plant, self.up, COMPLETE_POINTS)
+        xyz, organ, scans = load_plant(plant, COMPLETE_POINTS)
         frame = plant_frame(xyz)
         self[plant] = (
             frame.apply(xyz),
@@ -157,11 +151,11 @@ class ScoredScans(Dataset[Scan]):
         labels: One row a scan: `scan`, `plant`, `occlusion`, `stage`, `source`, and `data` (real or simulated).
     """
 
-    def __init__(self, plants: Sequence[Plant], up: Axis) -> None:
+    def __init__(self, plants: Sequence[Plant]) -> None:
         self.scans: list[Scan] = []
         rows = []
         for plant in plants:
-            complete, organ, partials = load_plant(plant, up, 4 * COMPLETE_POINTS)
+            complete, organ, partials = load_plant(plant, 4 * COMPLETE_POINTS)
             leaves = 0 if organ is None else int(organ.max())
             for name, partial in (partials or _occlusions(plant.name, complete, organ)).items():
                 self.scans.append(Scan(len(self.scans), name, partial, complete))

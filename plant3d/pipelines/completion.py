@@ -1,7 +1,7 @@
 """`plant3d complete`: fill in what the scanner missed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -54,7 +54,11 @@ def complete(
     if check:
         check_single_plant(xyz, cloud.up)
     completion = model(xyz)
-    attributes = {} if completion.confidence is None else {"confidence": completion.confidence}
+    attributes = {}
+    if completion.confidence is not None:
+        attributes["confidence"] = completion.confidence
+        # Measured points are certain, so that a filter on confidence keeps them.
+        cloud = replace(cloud, attributes={"confidence": np.ones(len(cloud), np.float32)} | cloud.attributes)
     return cloud.with_added(completion.added @ np.linalg.inv(matrix), attributes)
 
 

@@ -35,6 +35,8 @@ TRAINER_DEFAULTS = {
     "trainer.devices": 1,
 }
 FINE_TUNING_LR_SHARE = 0.25
+LARGEST_CPU_BATCH, PAPER_CPU_BATCH = 8, 2  # the published batches do not fit a laptop's memory
+RUN_KEYS = ("task", "preset", "run_id", "init_from")
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,12 @@ def parse_run(arguments: Sequence[str]) -> Run:
         defaults["model.lr"] *= FINE_TUNING_LR_SHARE
     if torch.cuda.is_available():
         defaults["data.num_workers"] = min(8, (os.cpu_count() or 1) - 1)
+    else:
+        defaults["trainer.accelerator"] = (
+            "cpu"  # Lightning would pick Apple's GPU, on which nothing is tested
+        )
+        if defaults["data.batch_size"] > LARGEST_CPU_BATCH:
+            defaults["data.batch_size"] = PAPER_CPU_BATCH
     parser = _Parser(
         prog=first.prog, description="Train a model, test it, and keep both.", allow_abbrev=False
     )
@@ -92,7 +100,7 @@ def parse_run(arguments: Sequence[str]) -> Run:
     parser.add_class_arguments(task.data, "data")
     parser.add_class_arguments(Trainer, "trainer", skip=OWN_TRAINER_ARGUMENTS)
     parser.set_defaults(defaults)
-    from_files = parser.parse_object({k: v for k, v in stored.items() if k.split(".")[0] not in _RUN_KEYS})
+    from_files = parser.parse_object({k: v for k, v in stored.items() if k not in RUN_KEYS})
     parsed = parser.parse_args([*rest, f"--model.network={network}"], namespace=from_files)
     sections = yaml.safe_load(parser.dump(parsed, skip_unset=False))
 
@@ -108,9 +116,6 @@ def parse_run(arguments: Sequence[str]) -> Run:
     config = {"task": name, "preset": preset, "run_id": run_id, "init_from": init_from}
     config |= {key: sections[key] for key in ("seed", "model", "data", "trainer")}
     return Run(out, config, chosen.resume is not None, chosen.overwrite)
-
-
-_RUN_KEYS = ("task", "preset", "run_id", "init_from")
 
 
 def _add_run_arguments(parser: argparse.ArgumentParser) -> None:

@@ -76,6 +76,7 @@ def test_the_bundled_model_fills_gaps_and_knows_when_it_is_sure(maize, scan):
     assert (KDTree(added(whole)).query(gaps)[0] < 0.01 * size).mean() > 0.6
     right = KDTree(truth).query(added(whole))[0] < 0.01 * size
     confidence = whole.attributes["confidence"][whole.synthetic]
+    assert (whole.attributes["confidence"][~whole.synthetic] == 1).all()
     assert confidence.min() >= 0 and confidence.max() <= 1
     assert right[confidence > np.median(confidence)].mean() > right[confidence < np.median(confidence)].mean()
 

@@ -17,10 +17,12 @@ def test_the_default_preset_follows_the_hardware(monkeypatch, cuda, preset):
     assert run.out.parts[:2] == ("runs", "corn_completion")
 
 
-def test_the_paper_preset_is_the_papers_schedule():
+@pytest.mark.parametrize(("cuda", "batch"), [(True, 32), (False, 2)])
+def test_the_paper_preset_is_the_papers_schedule(monkeypatch, cuda, batch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     config = parse_run([*TASK, "--preset", "paper"]).config
     assert (config["model"]["lr"], config["model"]["lr_schedule"]) == (1e-4, "halve")
-    assert (config["data"]["batch_size"], config["trainer"]["max_epochs"]) == (32, 300)
+    assert (config["data"]["batch_size"], config["trainer"]["max_epochs"]) == (batch, 300)
 
 
 @pytest.mark.parametrize("preset", ["paper", "small"])

@@ -18,9 +18,9 @@ FAINTEST_PATCH = 0.05  # voxels
 CANDIDATES = 4000
 DISC_RADIUS = 1.7  # spreads
 BLUR = 0.004  # lets guesses that nearly agree merge into one sheet
-EVEN_ODDS = 0.1  # the intensity at which half of the points lie within 1% of the true surface
-# The least confidence and the spacing of each tier: the surer the surface, the denser it is drawn.
-TIERS = ((0.7, 0.006), (0.5, 0.011))
+# The least intensity and the spacing of each tier: the likelier the surface, the denser it is drawn.
+TIERS = ((0.23, 0.006), (0.1, 0.011))
+DOUBT = 2.6  # a point's odds of being right are its intensity over this times its distance from the scan
 LEAST_GAIN = 4e-3  # voxels of surface times the fall in their squared distance
 MOST_TRACED = 400
 
@@ -38,11 +38,10 @@ def sheet_points(patches: Patches, measured: Tensor) -> tuple[Tensor, Tensor]:
     points, intensity = _settle(points, patches._replace(spread=(patches.spread**2 + BLUR**2).sqrt()))
     gap = nearest(points[None], measured[None])[0][0].sqrt()
     # Beside measured points the network was taught to count only part of the surface as missing.
-    intensity = intensity / missing_share(gap).clamp(min=0.35)
-    confidence, order = (intensity / (intensity + EVEN_ODDS)).sort(descending=True, stable=True)
-    points = points[order]
-    chosen = _choose(*(values.cpu().numpy() for values in (points, confidence, area[order], gap[order])))
-    return points[chosen], confidence[chosen]
+    intensity, order = (intensity / missing_share(gap).clamp(min=0.35)).sort(descending=True, stable=True)
+    points, area, gap = points[order], area[order], gap[order]
+    chosen = _choose(*(values.cpu().numpy() for values in (points, intensity, area, gap)))
+    return points[chosen], (intensity / (intensity + DOUBT * (gap + BLUR)))[chosen]
 
 
 def _thinnest_axis_last(patches: Patches) -> Patches:
@@ -84,13 +83,13 @@ def _settle(points: Tensor, patches: Patches) -> tuple[Tensor, Tensor]:
     return points, intensity[:, 0]
 
 
-def _choose(points: np.ndarray, confidence: np.ndarray, area: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    """The (C,) mask of the candidates to keep; they come in order of falling confidence."""
+def _choose(points: np.ndarray, intensity: np.ndarray, area: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """The (C,) mask of the candidates to keep; they come in order of falling intensity."""
     chosen = np.zeros(len(points), dtype=bool)
     for least, spacing in TIERS:
-        tier = np.flatnonzero((confidence > least) & (gap > 0.006))
+        tier = np.flatnonzero((intensity > least) & (gap > 0.006))
         chosen[tier[first_in_voxel(points[tier], spacing)]] = True
-    rest = np.flatnonzero((confidence <= TIERS[-1][0]) & (gap > 0.015))
+    rest = np.flatnonzero((intensity <= TIERS[-1][0]) & (gap > 0.015))
     if len(rest):
         chosen[rest[_trace(points[rest], area[rest], gap[rest], points[chosen])]] = True
     return chosen
