@@ -50,7 +50,7 @@ def rows(settings: Settings, device: str) -> Iterator[Row]:
     network = build()
     starts = {
         "full grid": _step(network, partial, complete),
-        "cleared grid": _step(build(empty_start=True), partial, complete),
+        "cleared grid": _step(build(grid_bias=-3.0), partial, complete),
     }
     peers = {
         "chunked `cdist`": _textbook_step(copy.deepcopy(network), partial, complete, textbook.chunked_chamfer)

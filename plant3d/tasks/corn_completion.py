@@ -50,7 +50,7 @@ class CornCompletion(LightningModule):
         fusion_kernel: MSGRNet: side of the convolution that fuses the scales, 1 or 3.
         coarse_points: GRNet family: points drawn from the completed grid.
         gridding_loss_weight: GRNet family: weight of the gridding loss beside Chamfer.
-        empty_start: GRNet family: start from an empty predicted grid, which shortens early training.
+        grid_bias: GRNet family: below 0, the predicted grid starts emptier, which suits short runs.
         depth: leaf_completer: attention blocks.
         tokens: leaf_completer: anchors on the measured plant.
         inversion_steps: shape_inversion: steps in each of the four stages.
@@ -80,7 +80,7 @@ class CornCompletion(LightningModule):
         fusion_kernel: int | None = None,
         coarse_points: int | None = None,
         gridding_loss_weight: float | None = None,
-        empty_start: bool | None = None,
+        grid_bias: float | None = None,
         depth: int | None = None,
         tokens: int | None = None,
         inversion_steps: int | None = None,

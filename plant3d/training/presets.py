@@ -47,7 +47,7 @@ def _small(lr: float, batch_size: int, samples: int, epochs: int = 5, **network:
 _GRNET = {
     "paper": _paper(1e-4, 32, 300, "halve"),
     "small": _small(
-        2e-3, 8, 560, width=8, grid_scale=32, grid_extent=0.7, target_points=8192, empty_start=True
+        2e-3, 8, 560, width=8, grid_scale=32, grid_extent=0.7, target_points=8192, grid_bias=-1.0
     ),
 }
 _LEAF_COMPLETER = {"data.simulated_share": 0.4, "trainer.gradient_clip_val": 5.0}

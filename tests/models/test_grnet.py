@@ -42,7 +42,7 @@ def test_published_sizes():
         {"multiscale": False, "attention_modules": 0},
         {"multiscale": False, "attention_modules": 1, "grid_scale": 128},
         {"attention_modules": 4, "fusion_kernel": 1, "grid_scale": 64},
-        {"grid_extent": 0.3, "gridding_loss_weight": 0.0, "empty_start": True},
+        {"grid_extent": 0.3, "gridding_loss_weight": 0.0, "grid_bias": -3.0},
     ],
 )
 def test_a_batch_of_one_trains_every_parameter(settings):
@@ -59,7 +59,7 @@ def test_a_batch_of_one_trains_every_parameter(settings):
 
 
 def test_prediction_is_deterministic_and_stable():
-    network, partial = GRNet(**TINY, empty_start=True).eval(), arches()[0]
+    network, partial = GRNet(**TINY, grid_bias=-3.0).eval(), arches()[0]
     first = network(partial)
     torch.manual_seed(1)
     assert torch.equal(network(partial), first)
@@ -86,7 +86,7 @@ def test_the_sampler_draws_only_occupied_cells_and_input_points():
 @pytest.mark.parametrize(("training", "fusion_kernel"), [(True, 3), (False, 1)])
 def test_sharing_work_between_equal_voxels_and_points_changes_nothing(monkeypatch, training, fusion_kernel):
     network = (
-        GRNet(**TINY, fusion_kernel=fusion_kernel, attention_modules=3, empty_start=True)
+        GRNet(**TINY, fusion_kernel=fusion_kernel, attention_modules=3, grid_bias=-3.0)
         .double()
         .train(training)
     )
@@ -110,7 +110,7 @@ def test_sharing_work_between_equal_voxels_and_points_changes_nothing(monkeypatc
 
 
 def test_it_overfits_one_batch():
-    network = GRNet(**TINY | {"width": 4}, empty_start=True)
+    network = GRNet(**TINY | {"width": 4}, grid_bias=-3.0)
     partial, complete = arches()
     optimizer = network.optimizer(lr=5e-3)
     for step in range(50):

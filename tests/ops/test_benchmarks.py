@@ -29,7 +29,7 @@ def test_the_textbook_network_computes_the_same_loss(chamfer):
     from benchmarks import clouds, textbook
 
     torch.manual_seed(0)
-    network = GRNet(width=2, input_points=64, coarse_points=64, target_points=256, empty_start=True).eval()
+    network = GRNet(width=2, input_points=64, coarse_points=64, target_points=256, grid_bias=-3.0).eval()
     partial, complete = clouds.cloud_pair("plant", 2, 256, "cpu")
     expected = network.losses(partial[:, :64], complete, 0)["loss"]
     actual = textbook.grnet_loss(network, partial[:, :64], complete, getattr(textbook, chamfer))

@@ -29,8 +29,8 @@ class GRNet(CompletionNetwork):
         coarse_points: Points drawn from the completed grid and the input.
         target_points: Points in the output and in the loss's target; a multiple of `coarse_points`.
         gridding_loss_weight: Weight of the dense cloud's gridding loss, beside the two Chamfer distances.
-        empty_start: Start with a grid that is empty away from the input, which shortens training. The
-            published initialisation fills the whole grid, and must first learn to clear it.
+        grid_bias: Where the predicted grid starts, in standard deviations. At the published 0, half the voxels
+            are occupied. At -1 short runs get going sooner; at -3 none is, and none ever becomes so.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class GRNet(CompletionNetwork):
         coarse_points: int = 2048,
         target_points: int = 16384,
         gridding_loss_weight: float = 0.1,
-        empty_start: bool = False,
+        grid_bias: float = 0.0,
     ) -> None:
         super().__init__()
         checks = [
@@ -63,7 +63,7 @@ class GRNet(CompletionNetwork):
         self.input_points, self.target_points = input_points, target_points
         self.gridding_loss_weight = gridding_loss_weight
 
-        self.volume = VolumeNetwork(multiscale, grid_scale, width, fusion_kernel, empty_start)
+        self.volume = VolumeNetwork(multiscale, grid_scale, width, fusion_kernel, grid_bias)
         self.sampler = CoarseSampler(grid_scale, coarse_points)
         self.refiner = PointRefiner(width, attention_modules, upsampling_factor(target_points, coarse_points))
         self.apply(_initialise)

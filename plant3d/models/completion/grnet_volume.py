@@ -12,8 +12,6 @@ PAPER_SCALE = 64
 # With more classes per voxel than this, gathering costs more than dense convolutions would.
 SPARSE_SHARE = 0.4
 LEAK = 0.2
-# Three deviations below zero: only voxels that stand out pass the last ReLU.
-EMPTY_BIAS = -3.0
 
 
 class NormalisedConv(nn.Module):
@@ -60,7 +58,7 @@ class VolumeNetwork(nn.Module):
     """An encoder, a fully connected bottleneck and a decoder, joined by additive skips."""
 
     def __init__(
-        self, multiscale: bool, scale: int, width: int, fusion_kernel: int, empty_start: bool
+        self, multiscale: bool, scale: int, width: int, fusion_kernel: int, grid_bias: float
     ) -> None:
         super().__init__()
         self.multiscale = multiscale
@@ -87,8 +85,7 @@ class VolumeNetwork(nn.Module):
             )
             for outputs, inputs in reversed(steps)
         )
-        if empty_start:
-            nn.init.constant_(self.decoder[-1].get_parameter("1.bias"), EMPTY_BIAS)
+        nn.init.constant_(self.decoder[-1].get_parameter("1.bias"), grid_bias)
 
     def forward(self, grid: Tensor) -> tuple[Tensor, list[Tensor]]:
         """(B, S, S, S) to the completed grid and the maps of sides S/2, S/4 and S/8, channels first."""
