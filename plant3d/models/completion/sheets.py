@@ -16,10 +16,10 @@ from plant3d.ops import nearest
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 FAINTEST_PATCH = 0.05  # voxels
 CANDIDATES = 4000
-DISC_RADIUS = 1.7  # spreads
+DISC_RADIUS = 2.0  # spreads
 BLUR = 0.004  # lets guesses that nearly agree merge into one sheet
 # The least intensity and the spacing of each tier: the likelier the surface, the denser it is drawn.
-TIERS = ((0.23, 0.006), (0.1, 0.011))
+TIERS = ((0.35, 0.007), (0.14, 0.011), (0.07, 0.017))
 DOUBT = 2.6  # a point's odds of being right are its intensity over this times its distance from the scan
 LEAST_GAIN = 4e-3  # voxels of surface times the fall in their squared distance
 MOST_TRACED = 400
