@@ -30,7 +30,7 @@ class GRNet(CompletionNetwork):
         target_points: Points in the output and in the loss's target; a multiple of `coarse_points`.
         gridding_loss_weight: Weight of the dense cloud's gridding loss, beside the two Chamfer distances.
         grid_bias: Where the predicted grid starts, in standard deviations. At the published 0, half the voxels
-            are occupied. At -1 short runs get going sooner; at -3 none is, and none ever becomes so.
+            are occupied. At -1 short runs get going sooner; at -3 the last ReLU tends to stay dead.
     """
 
     def __init__(
