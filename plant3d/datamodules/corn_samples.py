@@ -42,7 +42,7 @@ def load_plant(plant: Plant, most: int) -> tuple[np.ndarray, np.ndarray | None, 
     numbered from 1. Scans are as in their files, so that they are scored just as `plant3d complete` treats them.
     """
     xyz, labels = _measured_points(plant.complete, plant.up)
-    chosen = _shuffled(xyz, most)
+    chosen = random_subset(len(xyz), most)
     xyz = xyz[chosen]
     if not plant.simulated:
         with naming(plant.complete):
@@ -63,10 +63,6 @@ def _measured_points(path: Path, up: Axis) -> tuple[np.ndarray, np.ndarray | Non
     return xyz, cloud.attributes.get("organ")
 
 
-def _shuffled(xyz: np.ndarray, most: int) -> np.ndarray:
-    return random_subset(len(xyz), most, np.random.default_rng(0))
-
-
 Shape = tuple[np.ndarray, np.ndarray | None, list[np.ndarray]]
 
 
@@ -79,7 +75,7 @@ class Shapes(dict[Plant, Shape]):
         self[plant] = (
             frame.apply(xyz),
             organ,
-            [frame.apply(s[_shuffled(s, COMPLETE_POINTS)]) for s in scans.values()],
+            [frame.apply(s[random_subset(len(s), COMPLETE_POINTS)]) for s in scans.values()],
         )
         return self[plant]
 

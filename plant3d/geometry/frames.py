@@ -31,7 +31,7 @@ def plant_frame(xyz: np.ndarray) -> Frame:
     The stem is the z axis, with the origin half-way up. The leaves spread most along x. One scale for all
     axes makes the longest side 1.
     """
-    points = xyz[random_subset(len(xyz), 4096, np.random.default_rng(0))]
+    points = xyz[random_subset(len(xyz), 4096)]
     stem = find_stem(points)
     rotation = _main_plane(points - stem.point, stem.direction)
     # Quantiles, so that a stray point does not shrink the plant.

@@ -3,9 +3,9 @@
 import numpy as np
 
 
-def random_subset(total: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Indices of at most `count` of `total` points, in random order."""
-    return rng.choice(total, min(total, count), replace=False)
+def random_subset(total: int, count: int, rng: np.random.Generator | None = None) -> np.ndarray:
+    """Indices of at most `count` of `total` points, in random order: the same every time without `rng`."""
+    return (rng or np.random.default_rng(0)).choice(total, min(total, count), replace=False)
 
 
 def first_in_voxel(xyz: np.ndarray, side: float) -> np.ndarray:

@@ -22,14 +22,14 @@ def check_extent(xyz: np.ndarray) -> None:
     """Refuse (N, 3) points that are too few, or too much in one place, to have a frame."""
     if len(xyz) < FEWEST_POINTS:
         raise InputError(f"The cloud has {len(xyz)} measured points. A plant needs at least {FEWEST_POINTS}.")
-    sample = xyz[random_subset(len(xyz), 512, np.random.default_rng(0))]
+    sample = xyz[random_subset(len(xyz), 512)]
     if not np.isfinite(sample).all() or not np.diff(np.quantile(sample, [0.01, 0.99], axis=0), axis=0).any():
         raise InputError("The points lie in one place or are not finite. Check the export's coordinates.")
 
 
 def check_single_plant(xyz: np.ndarray, up: Axis) -> None:
     """Refuse (N, 3) points with z up if they show a plant on its side or several. `up` is the file's axis."""
-    points = xyz[random_subset(len(xyz), 30_000, np.random.default_rng(0))]
+    points = xyz[random_subset(len(xyz), 30_000)]
     points = points - np.median(points, axis=0)
     level = np.linalg.eigh(np.cov(points[:4096, :2].T))[1]
     sample = np.column_stack([points[:4096, :2] @ level, points[:4096, 2]])

@@ -28,7 +28,7 @@ def score_completion(partial: np.ndarray, predicted: np.ndarray, complete: np.nd
         return dict.fromkeys(SCORES, np.nan)
     # Repeating a safe point, or outnumbering the rest with them, must not improve a score.
     distinct = np.unique(predicted, axis=0)
-    predicted = distinct[random_subset(len(distinct), SCORED_POINTS, np.random.default_rng(0))]
+    predicted = distinct[random_subset(len(distinct), SCORED_POINTS)]
     origin, size = complete.min(axis=0), np.ptp(complete, axis=0).max()
     seen, made, true = (
         torch.from_numpy((c - origin) / size).float()[None] for c in (partial, predicted, complete)

@@ -12,7 +12,7 @@ from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
-from plant3d.errors import InputError
+from plant3d.errors import InputError, check_settings
 from plant3d.models.completion.catalogue import resolve_settings
 from plant3d.ops import chamfer_backend
 from plant3d.predictors.checkpoints import FORMAT_VERSION, check_checkpoint, locate, read_checkpoint
@@ -88,8 +88,7 @@ class CornCompletion(LightningModule):
     ) -> None:
         given = dict(locals())
         super().__init__()
-        if not lr > 0:
-            raise InputError(f"--model.lr is {lr}. Give a learning rate above 0.")
+        check_settings("model", [("lr", lr, lr > 0, "above 0")])
         settings = resolve_settings(network, {name: given[name] for name in _network_settings()})
         training = {"lr": lr, "lr_schedule": lr_schedule, "chamfer_backend": chamfer_backend}
         # A NumPy scalar would keep the checkpoint from loading with weights_only=True.

@@ -33,8 +33,8 @@ def _paper(
     }
 
 
-def _small(lr: float, batch_size: int, samples: int, epochs: int = 5, **network: Any) -> Settings:
-    """About five minutes on two cores."""
+def _decaying(lr: float, batch_size: int, samples: int, epochs: int = 5, **network: Any) -> Settings:
+    """A run of our own length, whose rate falls to nothing; `network` overrides the published size."""
     return {
         "model.lr": lr,
         "model.lr_schedule": "decay",
@@ -46,7 +46,7 @@ def _small(lr: float, batch_size: int, samples: int, epochs: int = 5, **network:
 
 _GRNET = {
     "paper": _paper(1e-4, 32, 300, "halve"),
-    "small": _small(
+    "small": _decaying(
         2e-3, 8, 560, width=8, grid_scale=32, grid_extent=0.7, target_points=8192, grid_bias=-1.0
     ),
 }
@@ -64,25 +64,27 @@ TASKS = {
             "grnet": _GRNET,
             "pcn": {
                 "paper": _paper(1e-4, 32, 300),
-                "small": _small(1e-3, 8, 1000, width=16, target_points=4096),
+                "small": _decaying(1e-3, 8, 1000, width=16, target_points=4096),
             },
             "shape_inversion": {  # every validation scan takes a whole inversion
                 "paper": _paper(1e-4, 32, 2000, check_every=2000),
-                "small": _small(1e-3, 8, 8000, epochs=1, width=16, inversion_steps=15, inversion_starts=64),
+                "small": _decaying(
+                    1e-3, 8, 8000, epochs=1, width=16, inversion_steps=15, inversion_starts=64
+                ),
             },
             "seedformer": {
                 "paper": _paper(1e-3, 48, 400),
-                "small": _small(1e-3, 4, 560, width=16, input_points=512, target_points=4096),
+                "small": _decaying(1e-3, 4, 560, width=16, input_points=512, target_points=4096),
             },
             "pmpnet_pp": {
                 "paper": _paper(1e-3, 16, 400),
-                "small": _small(1e-3, 8, 1600, epochs=2, width=16, input_points=1024, target_points=8192),
+                "small": _decaying(1e-3, 8, 1600, epochs=2, width=16, input_points=1024, target_points=8192),
             },
             "leaf_completer": {  # ours has no paper: that preset is the bundled model's recipe
-                "paper": _small(2e-3, 8, 4400, epochs=20)
+                "paper": _decaying(2e-3, 8, 4400, epochs=20)
                 | _LEAF_COMPLETER
                 | {"data.simulated_plants": 2000, "trainer.check_val_every_n_epoch": 4},
-                "small": _small(3e-3, 8, 1600, width=96) | _LEAF_COMPLETER,
+                "small": _decaying(3e-3, 8, 1600, width=96) | _LEAF_COMPLETER,
             },
         },
     )
