@@ -1,4 +1,5 @@
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,14 @@ def private_environment(tmp_path_factory):
             patch.setenv(name, str(home / name))
         patch.setenv("WANDB_MODE", "disabled")
         yield
+
+
+@pytest.fixture(autouse=True)
+def fresh_wandb():
+    """W&B reads its mode once a process, unless it is torn down."""
+    yield
+    if "wandb" in sys.modules:
+        sys.modules["wandb"].teardown()
 
 
 @pytest.fixture(scope="session")
@@ -60,3 +69,23 @@ def pytest_runtest_setup(item):
 
         if not torch.cuda.is_available():
             pytest.skip("no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def brief_flags(corn_folder):
+    """Flags for two steps of a very small GRNet."""
+    model = {"width": 2, "input_points": 256, "coarse_points": 64, "target_points": 256}
+    rest = ["--data.samples_per_epoch=4", "--data.num_workers=0", "--trainer.max_epochs=1"]
+    return [f"--model.{k}={v}" for k, v in model.items()] + [*rest, f"--data.root={corn_folder}"]
+
+
+@pytest.fixture(scope="session")
+def field():
+    """Two short rows on a slope with tripods and spheres: their true plants, and the four stations' points."""
+    import pandas as pd
+
+    from plant3d.simulation.corn_field import grow_field
+
+    rng = np.random.default_rng(3)
+    grown = grow_field(rng, 2, 4, age=0.55, spacing_m=(0.75, 0.3), slope=0.12)
+    return pd.DataFrame(grown.plants), grown.scan(rng, beam_step=0.004)

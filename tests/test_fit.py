@@ -1,3 +1,4 @@
+import json
 import shutil
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pandas as pd
 import pytest
 import torch
 import yaml
+from filelock import FileLock
 
 import plant3d
 from plant3d.fit import main
@@ -138,3 +140,21 @@ def test_fine_tuning_starts_from_the_checkpoint_and_its_plants_are_never_scored(
 def test_a_diverged_run_says_so(corn_folder, tmp_path, capsys):
     assert fit(corn_folder, tmp_path, *TINY, "--model.lr=1e30", "--trainer.max_epochs=3") == 2
     assert "Lower --model.lr" in capsys.readouterr().err
+
+
+def test_minutes_end_a_run_and_are_not_granted_again_on_resuming(brief_flags, tmp_path):
+    flags = [flag for flag in brief_flags if "max_epochs" not in flag]
+    assert (
+        main(["--task=corn_completion", "--preset=small", *flags, "--minutes=0.015", f"--out={tmp_path}"])
+        == 0
+    )
+    first = json.loads((tmp_path / "summary.json").read_text())
+    assert first["training_minutes"] >= 0.015 and first["steps"] > 0
+    assert main(["--resume", str(tmp_path)]) == 0
+    assert json.loads((tmp_path / "summary.json").read_text()) == first
+
+
+def test_two_runs_cannot_write_to_one_folder(corn_folder, tmp_path, capsys):
+    with FileLock(tmp_path / ".lock"):
+        assert fit(corn_folder, tmp_path, *TINY) == 2
+    assert "Another run" in capsys.readouterr().err

@@ -37,10 +37,10 @@ def reshape_leaves(points: np.ndarray, organ: np.ndarray, rng: np.random.Generat
     return base + offset
 
 
-def warp(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Mirror, squeeze, bend and crinkle the whole plant, and give its surfaces some roughness."""
-    stretch = np.exp(rng.normal(0, 0.08, 3)) * [1, rng.choice([-1, 1]), 1]
-    points = points * stretch.astype(points.dtype)
+def warp(points: np.ndarray, rng: np.random.Generator, stretch: bool = True) -> np.ndarray:
+    """Bend, crinkle and roughen the whole plant; with `stretch`, also mirror and squeeze it."""
+    if stretch:
+        points = points * (np.exp(rng.normal(0, 0.08, 3)) * [1, rng.choice([-1, 1]), 1]).astype(points.dtype)
     wavelengths = np.array([1.5, 1.0, 0.25, 0.15, 0.1, 0.08, 0.06, 0.05])
     amplitudes = np.array([0.01, 0.006, 0.002, 0.0015, 0.001, 0.001, 0.0008, 0.0008]) * rng.uniform(0.2, 1.2)
     frequencies = (rng.normal(size=(3, 8)) * 3.6 / wavelengths).astype(points.dtype)

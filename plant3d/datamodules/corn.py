@@ -11,8 +11,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from plant3d.cloud import Axis
-from plant3d.datamodules.corn_folders import Plant, find_plants, split_plants
+from plant3d.datamodules.corn_folders import Plant, find_plants, resplit, split_plants
 from plant3d.datamodules.corn_samples import FreshSamples, Scan, ScoredScans, Shapes, TrainingPairs
+from plant3d.datamodules.organ_samples import LabelledPlant, LabelledPlants, LabelledSamples, check_labelled
 from plant3d.errors import InputError, check_settings
 from plant3d.io import atomic_folder
 from plant3d.predictors.corn import Preparation, Protocol
@@ -20,7 +21,7 @@ from plant3d.simulation.corn_dataset import SIMULATOR_VERSION, write_corn_datase
 
 
 class CornDataModule(LightningDataModule):
-    """Partial and complete corn plants, split by plant.
+    """Corn plants, split by plant: partial and complete clouds, or organ labels, as the task being run needs.
 
     Args:
         root: A folder of complete plants, one file each; or one with `complete` and `partial` folders; or one with
@@ -31,6 +32,7 @@ class CornDataModule(LightningDataModule):
         simulated_plants: Plants that the simulator grows and keeps in the cache.
         val_share: Share of the plants kept for validation, if `root` has no `val` folder.
         test_share: Share of the plants kept for the test, if `root` has no `test` folder.
+        train_share: If given, the training and validation plants are pooled, and this share is trained on.
         protocol: `partial` prepares clouds as in real use. `paper` applies the corn paper's Eq. 9, stalk alignment
             and stem offsets, which need the complete plant: for comparison only.
         augment: Vary the training plants' shape, lean, density and noise.
@@ -48,6 +50,7 @@ class CornDataModule(LightningDataModule):
         simulated_plants: int = 240,
         val_share: float = 0.1,
         test_share: float = 0.1,
+        train_share: float | None = None,
         protocol: Protocol = "partial",
         augment: bool = True,
         up: Axis = "z",
@@ -62,6 +65,7 @@ class CornDataModule(LightningDataModule):
             ("simulated_plants", simulated_plants, simulated_plants >= 3, "at least 3"),
             ("val_share", val_share, 0 < val_share < 1, "between 0 and 1"),
             ("test_share", test_share, 0 < test_share < 1, "between 0 and 1"),
+            ("train_share", train_share, train_share is None or 0 < train_share < 1, "between 0 and 1"),
             ("num_workers", num_workers, num_workers >= 0, "0 or more"),
             ("seed", seed, seed >= 0, "0 or more"),
         ]
@@ -70,11 +74,11 @@ class CornDataModule(LightningDataModule):
         self.batch_size, self.samples_per_epoch, self.num_workers = batch_size, samples_per_epoch, num_workers
         self.simulated_share = simulated_share if self.root else 1.0
         self.simulated_plants, self.val_share, self.test_share = simulated_plants, val_share, test_share
-        self.protocol, self.augment, self.seed = protocol, augment, seed
+        self.train_share, self.protocol, self.augment, self.seed = train_share, protocol, augment, seed
         self.up: Axis = up if self.root else "z"
         self.plants: dict[str, list[Plant]] = {}
         self._shapes = Shapes()
-        self._scored: dict[str, ScoredScans] = {}
+        self._scored: dict[str, ScoredScans | LabelledPlants] = {}
 
     @property
     def simulated_folder(self) -> Path:
@@ -97,10 +101,14 @@ class CornDataModule(LightningDataModule):
             self.plants = split_plants(
                 self.root or self.simulated_folder, self.up, self.val_share, self.test_share, self.seed
             )
+            if self.train_share is not None:
+                self.plants = resplit(self.plants, self.train_share, self.seed)
         if stage == "fit":  # a bad file should stop the run now, not an hour in
             for plant in self.plants["train"]:
                 if not plant.simulated:
-                    self._shapes[plant]
+                    organ = self._shapes[plant][1]
+                    if self._labels_organs:
+                        check_labelled(plant, organ)
             self.val_dataloader(), self.test_dataloader()
 
     def training_digests(self) -> set[str]:
@@ -139,7 +147,7 @@ class CornDataModule(LightningDataModule):
             plants += grown
             share = self.simulated_share
             chances = np.append(chances * (1 - share), np.full(len(grown), share / len(grown)))
-        pairs = TrainingPairs(
+        pairs = (LabelledSamples if self._labels_organs else TrainingPairs)(
             plants,
             chances,
             self._preparation(),
@@ -157,17 +165,21 @@ class CornDataModule(LightningDataModule):
             persistent_workers=self.num_workers > 0,
         )
 
-    def val_dataloader(self) -> DataLoader[Scan]:
+    def val_dataloader(self) -> DataLoader[Scan | LabelledPlant]:
         return self._scans("val")
 
-    def test_dataloader(self) -> DataLoader[Scan]:
+    def test_dataloader(self) -> DataLoader[Scan | LabelledPlant]:
         return self._scans("test")
 
-    def _scans(self, split: str) -> DataLoader[Scan]:
+    def _scans(self, split: str) -> DataLoader[Scan | LabelledPlant]:
         self._preparation()
         if split not in self._scored:
-            self._scored[split] = ScoredScans(self.plants[split])
+            self._scored[split] = (LabelledPlants if self._labels_organs else ScoredScans)(self.plants[split])
         return DataLoader(self._scored[split], batch_size=1, collate_fn=itemgetter(0))
+
+    @property
+    def _labels_organs(self) -> bool:
+        return self.trainer is not None and self.trainer.lightning_module.task == "corn_organs"
 
     def _preparation(self) -> Preparation:
         """That of the model being trained, or the paper's sizes if there is none."""

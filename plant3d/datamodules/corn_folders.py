@@ -78,13 +78,26 @@ def split_plants(
     }
 
 
+def resplit(splits: dict[str, list[Plant]], train_share: float, seed: int) -> dict[str, list[Plant]]:
+    """The same test plants, with the training and validation plants pooled and divided anew.
+
+    A source that was kept out of training stays out: its licence, or its use as a check, may demand that.
+    """
+    pool = splits["train"] + splits["val"]
+    sources = {plant.source for plant in splits["train"]}
+    shuffled = [pool[i] for i in np.random.default_rng(seed).permutation(len(pool))]
+    count = int(np.clip(round(train_share * len(pool)), 1, len(pool) - 1))
+    train = set([plant for plant in shuffled if plant.source in sources][:count])
+    return splits | {"train": [p for p in pool if p in train], "val": [p for p in pool if p not in train]}
+
+
 def _subfolders(folder: Path) -> dict[str, Path]:
     return {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
 
 
 def _plants_in(folder: Path, up: Axis, facts: dict[str, dict[str, str]]) -> list[Plant]:
     inside = _subfolders(folder)
-    complete = [path for path in find_clouds([inside.get("complete", folder)]) if not _is_table(path)]
+    complete = find_clouds([inside.get("complete", folder)])
     partials: dict[str, list[Path]] = {path.stem: [] for path in complete}
     for path in find_clouds([inside["partial"]]) if "partial" in inside else []:
         name = path.stem if path.stem in partials else path.stem.rpartition("__")[0]
@@ -97,10 +110,6 @@ def _plants_in(folder: Path, up: Axis, facts: dict[str, dict[str, str]]) -> list
         Plant(path.stem, path, tuple(partials[path.stem]), up, **facts.get(path.stem, {}))
         for path in complete
     ]
-
-
-def _is_table(path: Path) -> bool:
-    return path.name.lower() in ("plants.csv", "leaves.csv")
 
 
 def _plant_facts(root: Path) -> dict[str, dict[str, str]]:

@@ -100,9 +100,12 @@ class TrainingPairs(Dataset[tuple[Tensor, Tensor]]):
     def __len__(self) -> int:
         return self.length
 
+    def pick(self, rng: np.random.Generator) -> Shape:
+        return self.shapes[self.plants[rng.choice(len(self.plants), p=self.chances)]]
+
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self.seed, index])
-        complete, organ, scans = self.shapes[self.plants[rng.choice(len(self.plants), p=self.chances)]]
+        complete, organ, scans = self.pick(rng)
         if rng.random() < 0.7:  # quicker, and a sparser scan; the points are in random order
             enough = slice(2 * self.preparation.target_points)
             complete, organ = complete[enough], None if organ is None else organ[enough]
@@ -152,19 +155,9 @@ class ScoredScans(Dataset[Scan]):
         rows = []
         for plant in plants:
             complete, organ, partials = load_plant(plant, 4 * COMPLETE_POINTS)
-            leaves = 0 if organ is None else int(organ.max())
             for name, partial in (partials or _occlusions(plant.name, complete, organ)).items():
                 self.scans.append(Scan(len(self.scans), name, partial, complete))
-                rows.append(
-                    {
-                        "scan": name,
-                        "plant": plant.name,
-                        "occlusion": name.removeprefix(plant.name).removeprefix("__"),
-                        "stage": plant.stage or (growth_stage(leaves) if leaves else ""),
-                        "source": plant.source,
-                        "data": "simulated" if plant.simulated else "real",
-                    }
-                )
+                rows.append(scan_labels(name, plant, organ))
         self.labels = pd.DataFrame(rows)
 
     def __len__(self) -> int:
@@ -172,6 +165,19 @@ class ScoredScans(Dataset[Scan]):
 
     def __getitem__(self, index: int) -> Scan:
         return self.scans[index]
+
+
+def scan_labels(name: str, plant: Plant, organ: np.ndarray | None) -> dict[str, str]:
+    """What a scan's scores are grouped by."""
+    leaves = 0 if organ is None else int(organ.max())
+    return {
+        "scan": name,
+        "plant": plant.name,
+        "occlusion": name.removeprefix(plant.name).removeprefix("__"),
+        "stage": plant.stage or (growth_stage(leaves) if leaves else ""),
+        "source": plant.source,
+        "data": "simulated" if plant.simulated else "real",
+    }
 
 
 def _occlusions(name: str, complete: np.ndarray, organ: np.ndarray | None) -> dict[str, np.ndarray]:

@@ -8,12 +8,22 @@ def random_subset(total: int, count: int, rng: np.random.Generator | None = None
     return (rng or np.random.default_rng(0)).choice(total, min(total, count), replace=False)
 
 
-def first_in_voxel(xyz: np.ndarray, side: float) -> np.ndarray:
-    """(N,) mask of the first of the (N, 3) points in each cube of the given side."""
+def voxel_keys(xyz: np.ndarray, side: float) -> np.ndarray:
+    """(N,) numbers that are equal for (N, 3) points in one cube of the given side, or (N, 2) in one square."""
     cells = np.floor(xyz / side).astype(np.int64) & (2**21 - 1)
+    return cells @ np.array([2**42, 2**21, 1])[: xyz.shape[1]]
+
+
+def first_in_voxel(xyz: np.ndarray, side: float) -> np.ndarray:
+    """(N,) mask of the first of the points in each voxel."""
     first = np.zeros(len(xyz), dtype=bool)
-    first[np.unique(cells @ np.array([2**42, 2**21, 1]), return_index=True)[1]] = True
+    first[np.unique(voxel_keys(xyz, side), return_index=True)[1]] = True
     return first
+
+
+def voxel_members(xyz: np.ndarray, side: float) -> tuple[np.ndarray, np.ndarray]:
+    """The index (V,) of the first point in each voxel, and each point's voxel (N,)."""
+    return np.unique(voxel_keys(xyz, side), return_index=True, return_inverse=True)[1:]
 
 
 def spread_sample(xyz: np.ndarray, count: int, side: float, rng: np.random.Generator) -> np.ndarray:

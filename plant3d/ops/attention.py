@@ -39,7 +39,7 @@ def offset_attention(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     check_same_batch("key", key, query)
     check_same_batch("value", value, query)
     dtype = torch.promote_types(torch.promote_types(query.dtype, key.dtype), value.dtype)
-    if dtype != torch.float64 and torch.is_autocast_enabled(query.device.type):
+    if dtype != torch.float64 and not query.is_meta and torch.is_autocast_enabled(query.device.type):
         dtype = torch.get_autocast_dtype(query.device.type)
     return _offset_attention(query.to(dtype), key.to(dtype), value.to(dtype))[0]
 

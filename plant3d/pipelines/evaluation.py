@@ -7,34 +7,45 @@ import pandas as pd
 from pytorch_lightning import Trainer
 
 from plant3d.cloud import Axis
-from plant3d.datamodules import CornDataModule
-from plant3d.predictors.checkpoints import choose_device
-from plant3d.tasks import CornCompletion
-from plant3d.tasks.completion_scores import summarise
+from plant3d.errors import InputError
+from plant3d.predictors.checkpoints import choose_device, read_checkpoint
+from plant3d.tasks.scores import summarise
+from plant3d.training.distribution import with_launcher
+from plant3d.training.presets import TASKS
 from plant3d.training.quiet import quiet_lightning
 
 log = logging.getLogger(__name__)
 
 
 def evaluate(
-    checkpoint: str | Path, data: str | Path, *, device: str = "auto", up: Axis = "z"
+    checkpoint: str | Path,
+    data: str | Path,
+    *,
+    task: str | None = None,
+    device: str = "auto",
+    up: Axis = "z",
 ) -> pd.DataFrame:
-    """Mean scores overall and by group, each beside those of the uncompleted input.
+    """Mean scores overall and by group. Under torchrun or srun, the processes share out the scans.
 
     Args:
         checkpoint: A checkpoint's path, or `bundled`.
         data: A data set with a `test` folder, or the folder to score. Plants that the model was trained on are
             left out.
+        task: Which bundled model is meant; by default the completion model. A file names its own task.
     """
-    module = CornCompletion.from_checkpoint(checkpoint)
-    plants = CornDataModule(data, protocol=module.hparams["protocol"], up=up)
+    task = task or (next(iter(TASKS)) if checkpoint == "bundled" else read_checkpoint(checkpoint)["task"])
+    if task not in TASKS:
+        raise InputError(f"There is no task called {task!r}. Choose one of {', '.join(TASKS)}.")
+    plan = TASKS[task]
+    module = plan.module.from_checkpoint(checkpoint)
+    plants = plan.data(data, up=up, **{name: module.hparams[name] for name in plan.linked})
     if left_out := plants.score_only(module.seen_plants):
         log.warning("Leaving out %d plants that the model was trained on.", left_out)
     where = choose_device(device)
+    devices = 1 if where.index is None else [where.index]
     with quiet_lightning():
         trainer = Trainer(
-            accelerator=where.type,
-            devices=1 if where.index is None else [where.index],
+            **with_launcher({"accelerator": where.type, "devices": devices}),
             logger=False,
             enable_checkpointing=False,
             enable_progress_bar=False,

@@ -8,10 +8,11 @@ import torch
 
 from plant3d.errors import InputError
 from plant3d.predictors.corn import CornPredictor
+from plant3d.predictors.organs import OrganPredictor
 
 FORMAT_VERSION = 1
 WEIGHTS = Path(__file__).parents[1] / "weights"
-PREDICTORS = {"corn_completion": CornPredictor}
+PREDICTORS: dict[str, Any] = {"corn_completion": CornPredictor, "corn_organs": OrganPredictor}
 
 
 def locate(source: str | Path, task: str) -> Path:
@@ -47,9 +48,7 @@ def check_checkpoint(checkpoint: Any, name: str, task: str | None = None) -> Non
         raise InputError(f"{name} is a model for {checkpoint['task']}. Give one for {wanted}.")
 
 
-def load_model(
-    source: str | Path = "bundled", task: str = "corn_completion", device: str = "cpu"
-) -> CornPredictor:
+def load_model(source: str | Path = "bundled", task: str = "corn_completion", device: str = "cpu") -> Any:
     """A checkpoint's predictor, ready for use and free of Lightning.
 
     Args:
@@ -72,7 +71,7 @@ def load_model(
 
 
 @functools.cache
-def bundled_model(task: str, device: str) -> CornPredictor:
+def bundled_model(task: str, device: str) -> Any:
     """The task's own model, loaded once."""
     return load_model("bundled", task, device)
 

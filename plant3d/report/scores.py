@@ -10,14 +10,19 @@ HEADINGS = {
     "input_f_score": "(input)",
     "gap_recall": "gap recall",
     "added_precision": "added precision",
+    "leaf_f1": "leaf F1",
+    "count_error": "leaf count error",
+    "iou_error": "1 - mean IoU",
 }
 
 
 def format_scores(scores: pd.DataFrame) -> str:
-    """Completion scores by group, each beside the uncompleted input's, whose gap recall is 0 by definition."""
+    """A task's scores by group."""
+    headings = {name: heading for name, heading in HEADINGS.items() if name in scores}
     table = (
-        scores[list(HEADINGS)]
+        scores[list(headings)]
         .rename_axis(None)
-        .to_string(header=list(HEADINGS.values()), float_format="{:.3f}".format, na_rep="-")
+        .to_string(header=list(headings.values()), float_format="{:.3f}".format, na_rep="-")
     )
-    return f"Scores on {scores.loc['all', 'data']} plants; (input) is the scan without completion.\n{table}"
+    key = "; (input) is the scan without completion" if "input_cd" in scores else ""
+    return f"Scores on {scores.loc['all', 'data']} plants{key}.\n{table}"

@@ -1,11 +1,7 @@
 """How good a completion is. Distances are in units of the complete plant's longest side."""
 
 import numpy as np
-import pandas as pd
 import torch
-from torch import Tensor
-from torchmetrics import Metric
-from torchmetrics.utilities import dim_zero_cat
 
 from plant3d.geometry.sampling import random_subset
 from plant3d.ops import nearest
@@ -43,42 +39,3 @@ def score_completion(partial: np.ndarray, predicted: np.ndarray, complete: np.nd
     f_score = 2 * precision * recall / (precision + recall) if precision + recall else 0.0
     cd = 1e4 * float(error.square().mean() + miss.square().mean())
     return dict(zip(SCORES, (cd, f_score, gap_recall, added_precision), strict=True))
-
-
-class CompletionScores(Metric):
-    """Collects the scores of numbered scans. A scan that several processes were given counts once."""
-
-    full_state_update = False
-    rows: list[Tensor]
-
-    def __init__(self, columns: tuple[str, ...]) -> None:
-        super().__init__()
-        self.columns = columns
-        self.add_state("rows", default=[], dist_reduce_fx="cat")
-
-    def update(self, scan: int, scores: dict[str, float]) -> None:
-        self.rows.append(torch.tensor([[scan, *(scores[name] for name in self.columns)]], device=self.device))
-
-    def compute(self) -> Tensor:
-        """(scans, 1 + columns): each scan's number, then its scores."""
-        rows = dim_zero_cat(self.rows).cpu()
-        return rows[np.unique(rows[:, 0].numpy(), return_index=True)[1]]
-
-    def table(self) -> pd.DataFrame:
-        """One row a scan, indexed by its number."""
-        rows = self.compute().reshape(-1, 1 + len(self.columns)).double().numpy()
-        return pd.DataFrame(rows[:, 1:], index=rows[:, 0].astype(int), columns=self.columns)
-
-
-def summarise(scans: pd.DataFrame) -> pd.DataFrame:
-    """Mean scores over `all` scans, then for each `stage/…`, `occlusion/…` and, if several, `source/…`."""
-    groups = {"all": scans}
-    for column in ("stage", "occlusion", "source"):
-        if column != "source" or scans[column].nunique() > 1:
-            groups |= {f"{column}/{name}": rows for name, rows in scans.groupby(column) if name}
-    table = [
-        {"group": name, "data": " and ".join(sorted(set(rows["data"]))), "scans": len(rows)}
-        | rows.select_dtypes("number").mean().to_dict()
-        for name, rows in groups.items()
-    ]
-    return pd.DataFrame(table).set_index("group")

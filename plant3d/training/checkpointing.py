@@ -35,12 +35,16 @@ class KeepBestAndLast(Checkpoint):
     def __init__(self, out: Path, monitor: str, metrics: MetricsFile) -> None:
         self.out, self.monitor, self.metrics = out, monitor, metrics
         self.best = math.inf
+        self.best_scores: dict[str, float] = {}
         self._next_save = 0.0
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         score = float(trainer.callback_metrics.get(self.monitor, math.nan))
         if not trainer.sanity_checking and score < self.best:
             self.best = score
+            self.best_scores = {
+                k: float(v) for k, v in trainer.callback_metrics.items() if k.startswith("val/")
+            }
             trainer.save_checkpoint(self.out / BEST, weights_only=True)
             self._next_save = 0.0  # or a resumed run would not know the score to beat
 
@@ -52,10 +56,10 @@ class KeepBestAndLast(Checkpoint):
         self._save_last(trainer, pl_module)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"best": self.best}
+        return {"best": self.best, "best_scores": self.best_scores}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
-        self.best = state_dict["best"]
+        self.best, self.best_scores = state_dict["best"], state_dict.get("best_scores", {})
 
     def _save_last(self, trainer: Trainer, module: LightningModule) -> None:
         if not all(parameter.isfinite().all() for parameter in module.parameters()):

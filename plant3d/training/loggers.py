@@ -46,21 +46,29 @@ class MetricsFile(Logger):
         self.flush()
 
 
-def wandb_logger(out: Path, config: dict[str, Any]) -> WandbLogger:
-    """Online if the user is logged in, otherwise offline. It never prompts, and `WANDB_MODE` outranks both."""
+def wandb_options(out: Path) -> dict[str, Any]:
+    """Arguments of `wandb.init`: online if the user is logged in, otherwise offline, and never prompting."""
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     os.environ.setdefault("WANDB_SILENT", "true")
     mode = os.environ.get("WANDB_MODE") or (
         "online" if wandb.login(prompt=False, verify=False) else "offline"
     )
+    return {
+        "project": os.environ.get("WANDB_PROJECT", "plant3d"),
+        "dir": out,
+        "mode": mode,
+        "settings": wandb.Settings(console="off"),
+    }
+
+
+def wandb_logger(out: Path, config: dict[str, Any]) -> WandbLogger:
+    options = wandb_options(out)
     return WandbLogger(
-        project=os.environ.get("WANDB_PROJECT", "plant3d"),
         name=out.name,
         id=config["run_id"],
-        save_dir=out,
+        save_dir=options.pop("dir"),
         config=config,
         job_type=config["task"],
-        mode=mode,
-        resume="allow" if mode == "online" else None,
-        settings=wandb.Settings(console="off"),
+        resume="allow" if options["mode"] == "online" else None,
+        **options,
     )

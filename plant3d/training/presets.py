@@ -4,20 +4,28 @@ from dataclasses import dataclass
 from typing import Any
 
 from plant3d.datamodules import CornDataModule
-from plant3d.tasks import CornCompletion
+from plant3d.tasks import CornCompletion, CornOrgans
+from plant3d.tasks.base import Task
 
 Settings = dict[str, Any]
 PRESETS = ("paper", "small")
 
 
 @dataclass(frozen=True)
-class Task:
-    """What `plant3d.fit` needs to know of a task. The first network is the default."""
+class TaskPlan:
+    """What `plant3d.fit` needs to know of a task.
 
-    module: type[CornCompletion]
+    Attributes:
+        networks: Default settings by network and preset. The first network is the default.
+        linked: Settings of the data that the model is given too.
+        unused: Settings of the data that mean nothing to this task.
+    """
+
+    module: type[Task]
     data: type[CornDataModule]
     networks: dict[str, dict[str, Settings]]
-    monitor: str
+    linked: tuple[str, ...] = ()
+    unused: tuple[str, ...] = ()
 
 
 def _paper(
@@ -51,12 +59,13 @@ _GRNET = {
     ),
 }
 _LEAF_COMPLETER = {"data.simulated_share": 0.4, "trainer.gradient_clip_val": 5.0}
+_ORGAN_LABELLER = {"data.simulated_share": 0.5, "trainer.gradient_clip_val": 2.0}
 
 TASKS = {
-    CornCompletion.task: Task(
+    CornCompletion.task: TaskPlan(
         CornCompletion,
         CornDataModule,
-        monitor="val/cd",
+        linked=("protocol",),
         networks={
             "msgrnet_oa": _GRNET,
             "msgrnet": _GRNET,
@@ -87,5 +96,18 @@ TASKS = {
                 "small": _decaying(3e-3, 8, 1600, width=96) | _LEAF_COMPLETER,
             },
         },
-    )
+    ),
+    CornOrgans.task: TaskPlan(
+        CornOrgans,
+        CornDataModule,
+        unused=("protocol",),
+        networks={
+            "organ_labeller": {  # as above, `paper` is the bundled model's recipe
+                "paper": _decaying(1.5e-3, 8, 3200, epochs=6)
+                | _ORGAN_LABELLER
+                | {"data.simulated_plants": 2000},
+                "small": _decaying(1.5e-3, 8, 800) | _ORGAN_LABELLER,
+            }
+        },
+    ),
 }

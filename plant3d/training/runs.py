@@ -1,5 +1,6 @@
 """Training one run from its settings, and testing its best checkpoint."""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -7,74 +8,97 @@ import pandas as pd
 import torch
 import wandb
 import yaml
-from pytorch_lightning import LightningDataModule, Trainer, seed_everything
+from filelock import FileLock, Timeout
+from pytorch_lightning import Trainer, seed_everything
 from pytorch_lightning.callbacks import LearningRateMonitor, TQDMProgressBar
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
+from plant3d.datamodules import CornDataModule
 from plant3d.errors import InputError
 from plant3d.io import atomic_path
 from plant3d.predictors.checkpoints import read_checkpoint
-from plant3d.tasks import CornCompletion
+from plant3d.tasks.base import Task
 from plant3d.training.checkpointing import BEST, LAST, KeepBestAndLast, WholeFiles
+from plant3d.training.clock import Clock
+from plant3d.training.cost import describe_hardware
+from plant3d.training.distribution import with_launcher
 from plant3d.training.loggers import MetricsFile, wandb_logger
 from plant3d.training.presets import TASKS
 from plant3d.training.quiet import quiet_lightning
-from plant3d.training.results import RESULT_FILES, save_results
+from plant3d.training.results import RESULT_FILES, SUMMARY, save_results
 from plant3d.training.settings import CONFIG, Run
 
-METRICS = "metrics.csv"
-RUN_FILES = (CONFIG, METRICS, BEST, LAST, *RESULT_FILES)
+METRICS, LOCK = "metrics.csv", ".lock"
+RUN_FILES = (*RESULT_FILES, CONFIG, METRICS, BEST, LAST)
 
 
 def train(run: Run) -> pd.DataFrame:
-    """Fill the run's folder, and return its test scores."""
-    task, out = TASKS[run.config["task"]], run.out
+    """Fill the run's folder, and return its test scores. Of several processes, only the first does either."""
+    plan, out = TASKS[run.config["task"]], run.out
     last = out / LAST if run.resume and (out / LAST).exists() else None
-    with quiet_lightning():
+    with quiet_lightning(), ExitStack() as held:
         seed_everything(run.config["seed"], verbose=False)
         torch.set_flush_denormal(True)  # far-off attention weights would otherwise slow a CPU severalfold
-        module = _module(run, last or run.config["init_from"])
-        data = task.data(**run.config["data"])
-        config = run.config | {"model": {k: v for k, v in module.hparams.items() if k != "protocol"}}
-        metrics = MetricsFile(out / METRICS, read_checkpoint(last)["global_step"] if last else 0)
-        keeper = KeepBestAndLast(out, task.monitor, metrics)
+        module = build_module(run.config, None if last else run.config["init_from"])
+        data = plan.data(**run.config["data"])
+        config = run.config | {"model": {k: v for k, v in module.hparams.items() if k not in plan.linked}}
+        metrics = MetricsFile(out / METRICS, _steps_taken(last, module) if last else 0)
+        keeper, clock = KeepBestAndLast(out, module.monitor, metrics), Clock(run.config["minutes"])
         tracker = wandb_logger(out, config)
         progress = [] if config["trainer"]["enable_progress_bar"] is False else [TQDMProgressBar()]
         try:
             trainer = Trainer(
-                **config["trainer"],
+                **with_launcher(config["trainer"] | {"plugins": [WholeFiles()]}),
                 logger=[metrics, tracker],
-                callbacks=[keeper, LearningRateMonitor(), *progress],
-                plugins=[WholeFiles()],
+                callbacks=[keeper, clock, LearningRateMonitor(), *progress],
                 default_root_dir=out,
             )
         except (ValueError, MisconfigurationException) as error:
             raise InputError(f"The --trainer settings do not work here: {error}") from error
         if trainer.is_global_zero:
-            _start_folder(run, config, data)
-        try:
-            trainer.fit(module, data, ckpt_path=last, weights_only=True)
-            if module.validated_step != trainer.global_step:
-                trainer.validate(module, data, verbose=False)
-            chosen = out / BEST if (out / BEST).exists() else out / LAST
-            module.load_state_dict(read_checkpoint(chosen)["state_dict"])
-            trainer.test(module, data, verbose=False)
-            return (
-                save_results(module, metrics.table(), tracker, out)
-                if trainer.is_global_zero
-                else pd.DataFrame()
-            )
-        finally:
-            wandb.finish()
+            trainer.strategy.connect(module)  # the data that are checked first depend on the task
+            data.trainer = trainer
+            _start_folder(run, config, data, held)
+        held.callback(wandb.finish)
+        trainer.fit(module, data, ckpt_path=last, weights_only=True)
+        if module.validated_step != trainer.global_step:
+            trainer.validate(module, data, verbose=False)
+        _load_best(trainer, module, out)
+        trainer.test(module, data, verbose=False)
+        if not trainer.is_global_zero:
+            return pd.DataFrame()
+        samples_a_step = data.batch_size * trainer.world_size * trainer.accumulate_grad_batches
+        facts = {
+            "steps": trainer.global_step,
+            "samples": trainer.global_step * samples_a_step,
+            "training_minutes": clock.seconds / 60,
+            "hardware": describe_hardware(trainer.strategy.root_device, trainer.world_size),
+        } | {f"{split}_plants": len(plants) for split, plants in data.plants.items()}
+        return save_results(module, metrics.table(), facts | keeper.best_scores, tracker, out)
 
 
-def _module(run: Run, weights: Path | str | None) -> CornCompletion:
-    module = TASKS[run.config["task"]].module
-    settings = run.config["model"] | {"protocol": run.config["data"]["protocol"]}
-    return module.from_checkpoint(weights, **settings) if weights else module(**settings)
+def build_module(config: dict[str, Any], weights: Path | str | None = None) -> Task:
+    """The task that a run's settings describe, fresh or with a checkpoint's weights."""
+    plan = TASKS[config["task"]]
+    settings = config["model"] | {name: config["data"][name] for name in plan.linked}
+    return plan.module.from_checkpoint(weights, **settings) if weights else plan.module(**settings)
 
 
-def _start_folder(run: Run, config: dict[str, Any], data: LightningDataModule) -> None:
+def _steps_taken(last: Path, module: Task) -> int:
+    checkpoint = read_checkpoint(last, module.task)
+    module.load_weights(checkpoint, last)  # Lightning will too, but would not explain a mismatch
+    return checkpoint["global_step"]
+
+
+def _load_best(trainer: Trainer, module: Task, out: Path) -> None:
+    """The other processes may be on machines that cannot see the first one's folder."""
+    weights = None
+    if trainer.is_global_zero:
+        weights = read_checkpoint(out / BEST if (out / BEST).exists() else out / LAST)["state_dict"]
+    module.load_state_dict(trainer.strategy.broadcast(weights))  # type: ignore[arg-type]
+
+
+def _start_folder(run: Run, config: dict[str, Any], data: CornDataModule, held: ExitStack) -> None:
     if not (run.resume or run.overwrite) and any((run.out / name).exists() for name in RUN_FILES):
         raise InputError(
             f"{run.out} holds an earlier run. Pass --resume or --overwrite, or choose another --out."
@@ -82,8 +106,11 @@ def _start_folder(run: Run, config: dict[str, Any], data: LightningDataModule) -
     # An earlier run is replaced only once the data are known to be usable.
     data.prepare_data()
     data.setup("fit")
-    if not run.resume:
-        for name in RUN_FILES:
-            (run.out / name).unlink(missing_ok=True)
+    try:
+        held.enter_context(FileLock(run.out / LOCK, timeout=0))
+    except Timeout:
+        raise InputError(f"Another run is writing to {run.out}. Stop it, or choose another --out.") from None
+    for name in (SUMMARY,) if run.resume else RUN_FILES:
+        (run.out / name).unlink(missing_ok=True)
     with atomic_path(run.out / CONFIG, overwrite=True) as temporary:
         temporary.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")

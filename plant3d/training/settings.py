@@ -3,7 +3,7 @@
 import argparse
 import os
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -15,6 +15,7 @@ import yaml
 from pytorch_lightning import Trainer
 
 from plant3d.errors import InputError
+from plant3d.io.mappings import read_mapping
 from plant3d.predictors.checkpoints import locate, read_checkpoint
 from plant3d.training.presets import PRESETS, TASKS, Settings
 
@@ -64,14 +65,13 @@ def parse_run(arguments: Sequence[str]) -> Run:
     chosen, rest = first.parse_known_args(arguments)
 
     out = _folder_to_resume(chosen) if chosen.resume is not None else None
-    stored = (_read_config(out / CONFIG) if out else {}) | (
-        _read_config(chosen.config) if chosen.config else {}
-    )
+    stored = flatten(read_mapping(out / CONFIG) if out else {})
+    stored |= flatten(read_mapping(chosen.config) if chosen.config else {})
     name = chosen.task or stored.get("task") or (next(iter(TASKS)) if {"-h", "--help"} & set(rest) else None)
     if name not in TASKS:
         raise InputError(f"Name a task with --task: {', '.join(TASKS)}.")
     task = TASKS[name]
-    preset = chosen.preset or stored.get("preset") or ("paper" if torch.cuda.is_available() else "small")
+    preset = chosen.preset or stored.get("preset") or default_preset()
     init_from = chosen.init_from or stored.get("init_from")
     inherited = _inherited(init_from, name) if init_from and not out else {}
     network = chosen.network or (inherited | stored).get("model.network") or next(iter(task.networks))
@@ -80,29 +80,35 @@ def parse_run(arguments: Sequence[str]) -> Run:
             f"Choose --model.network from {', '.join(task.networks)}, and --preset paper or small."
         )
 
-    defaults = TRAINER_DEFAULTS | task.networks[network][preset] | inherited
+    defaults = _for_this_machine(TRAINER_DEFAULTS | task.networks[network][preset] | inherited)
     if inherited:
         defaults["model.lr"] *= FINE_TUNING_LR_SHARE
-    if torch.cuda.is_available():
-        defaults["data.num_workers"] = min(8, (os.cpu_count() or 1) - 1)
-    else:
-        defaults["trainer.accelerator"] = (
-            "cpu"  # Lightning would pick Apple's GPU, on which nothing is tested
-        )
-        if defaults["data.batch_size"] > LARGEST_CPU_BATCH:
-            defaults["data.batch_size"] = PAPER_CPU_BATCH
     parser = _Parser(
         prog=first.prog, description="Train a model, test it, and keep both.", allow_abbrev=False
     )
     _add_run_arguments(parser)
     parser.add_argument("--seed", type=int, default=0, help="Of the initial weights.")
-    parser.add_class_arguments(task.module, "model", skip={"protocol"})
-    parser.add_class_arguments(task.data, "data")
+    parser.add_argument(
+        "--minutes",
+        type=float | None,
+        default=None,
+        help="Train for this long, in place of the preset's epochs. Validation is not counted.",
+    )
+    parser.add_class_arguments(task.module, "model", skip=set(task.linked))
+    parser.add_class_arguments(task.data, "data", skip=set(task.unused))
     parser.add_class_arguments(Trainer, "trainer", skip=OWN_TRAINER_ARGUMENTS)
-    parser.set_defaults(defaults)
-    from_files = parser.parse_object({k: v for k, v in stored.items() if k not in RUN_KEYS})
-    parsed = parser.parse_args([*rest, f"--model.network={network}"], namespace=from_files)
-    sections = yaml.safe_load(parser.dump(parsed, skip_unset=False))
+
+    def resolve(defaults: Settings) -> dict[str, Any]:
+        parser.set_defaults(defaults)
+        from_files = parser.parse_object({k: v for k, v in stored.items() if k not in RUN_KEYS})
+        parsed = parser.parse_args([*rest, f"--model.network={network}"], namespace=from_files)
+        return yaml.safe_load(parser.dump(parsed, skip_unset=False))
+
+    sections = resolve(defaults)
+    if (minutes := sections["minutes"]) is not None:
+        if not minutes > 0:
+            raise InputError(f"--minutes must be above 0, not {minutes}.")
+        sections = resolve({"trainer.max_epochs": -1})
 
     run_id = stored["run_id"] if out and "run_id" in stored else os.environ.get("WANDB_RUN_ID") or _new_id()
     if out is None:
@@ -114,8 +120,21 @@ def parse_run(arguments: Sequence[str]) -> Run:
     if init_from not in (None, "bundled"):
         init_from = str(Path(init_from).resolve())
     config = {"task": name, "preset": preset, "run_id": run_id, "init_from": init_from}
-    config |= {key: sections[key] for key in ("seed", "model", "data", "trainer")}
+    config |= {key: sections[key] for key in ("seed", "minutes", "model", "data", "trainer")}
     return Run(out, config, chosen.resume is not None, chosen.overwrite)
+
+
+def default_preset() -> str:
+    return "paper" if torch.cuda.is_available() else "small"
+
+
+def _for_this_machine(defaults: Settings) -> Settings:
+    if torch.cuda.is_available():
+        return defaults | {"data.num_workers": min(8, (os.cpu_count() or 1) - 1)}
+    if defaults["data.batch_size"] > LARGEST_CPU_BATCH:
+        defaults = defaults | {"data.batch_size": PAPER_CPU_BATCH}
+    # Lightning would pick Apple's GPU, on which nothing is tested.
+    return defaults | {"trainer.accelerator": "cpu"}
 
 
 def _add_run_arguments(parser: argparse.ArgumentParser) -> None:
@@ -143,26 +162,20 @@ def _folder_to_resume(chosen: argparse.Namespace) -> Path:
     return max(configs, key=lambda path: path.stat().st_mtime).parent
 
 
-def _read_config(path: Path) -> Settings:
-    try:
-        config = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
-        raise InputError(f"Cannot read the settings in {path}: {error}") from error
-    if not isinstance(config, dict | None):
-        raise InputError(f"{path} holds no settings. Write them as in a run's {CONFIG}.")
-    return dict(_flatten(config or {}))
-
-
-def _flatten(config: dict[Any, Any]) -> Iterator[tuple[str, Any]]:
+def flatten(config: dict[Any, Any]) -> Settings:
+    """Settings by their dotted names, whether they were written so or nested under `model`, `data` and `trainer`."""
+    flat: Settings = {}
     for key, value in config.items():
         if key in ("model", "data", "trainer") and isinstance(value, dict):
-            yield from ((f"{key}.{name}", setting) for name, setting in value.items())
+            flat |= {f"{key}.{name}": setting for name, setting in value.items()}
         else:
-            yield str(key), value
+            flat[str(key)] = value
+    return flat
 
 
 def _inherited(source: str, task: str) -> Settings:
     """The network of the checkpoint to fine-tune, which outranks the preset's."""
     recipe = read_checkpoint(locate(source, task), task)["predictor"]
     settings = {f"model.{name}": value for name, value in recipe["network_settings"].items()}
-    return settings | {"model.network": recipe["network"], "data.protocol": recipe["protocol"]}
+    linked = {f"data.{name}": recipe[name] for name in TASKS[task].linked}
+    return settings | linked | {"model.network": recipe["network"]}

@@ -1,4 +1,5 @@
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ import torch
 
 import plant3d
 from plant3d.datamodules import CornDataModule
-from plant3d.datamodules.corn_folders import find_plants
+from plant3d.datamodules.corn_folders import Plant, find_plants, resplit
 from plant3d.ops import nearest
 
 
@@ -131,3 +132,15 @@ def test_stages_come_from_a_table_as_people_save_it(plain_folder, text):
     assert {plant.name: plant.stage for plant in find_plants(plain_folder)[""] if plant.stage} == {
         "plant 3": "v6"
     }
+
+
+def test_resplitting_goes_by_plant_and_keeps_the_test_and_held_out_sources_apart():
+    def plants(source, count, start=0):
+        return [Plant(f"{source}{i}", Path(f"{source}{i}.laz"), source=source) for i in range(start, count)]
+
+    splits = {"train": plants("a", 12), "val": plants("a", 16, 12) + plants("b", 4), "test": plants("c", 3)}
+    for share, trained in ((0.6, 12), (0.75, 15), (0.95, 16)):
+        new = resplit(splits, share, seed=0)
+        assert new["test"] == splits["test"] and len(new["train"]) == trained
+        assert len({*new["train"], *new["val"]}) == len(new["train"] + new["val"]) == 20
+        assert {plant.source for plant in new["train"]} == {"a"}

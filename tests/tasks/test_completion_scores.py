@@ -2,7 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from plant3d.tasks.completion_scores import CompletionScores, score_completion, summarise
+from plant3d.tasks.completion_scores import score_completion
+from plant3d.tasks.scores import ScanScores, summarise
 
 LINE = np.linspace(0, 10, 11)[:, None] * [1, 0, 0] + [441_000, 2_592_974, 0]
 
@@ -35,7 +36,7 @@ def test_the_uncompleted_input_has_no_added_precision():
 
 
 def test_a_scan_counts_once_and_groups_are_averaged_apart():
-    metric = CompletionScores(("cd",))
+    metric = ScanScores(("cd",))
     for scan, cd in [(0, 1.0), (2, 8.0), (1, 3.0), (0, 1.0)]:
         metric.update(scan, {"cd": cd})
     labels = pd.DataFrame(

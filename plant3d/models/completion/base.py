@@ -39,6 +39,10 @@ class CompletionNetwork(nn.Module, ABC):
         """One plant's (input_points, 3) to (M, 3) points and, if the network has them, (M,) confidences."""
         return self(partial[None])[0], None
 
+    def one_pass(self, partial: Tensor) -> object:
+        """The work on (B, input_points, 3) whose operations are counted when networks are compared."""
+        return self(partial)
+
     def optimizer(self, lr: float) -> torch.optim.Optimizer:
         """Adam with the corn paper's betas, unless the network's own description differs."""
         return torch.optim.Adam(self.parameters(), lr=lr, betas=(0.9, 0.999), fused=True)

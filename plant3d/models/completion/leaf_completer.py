@@ -5,12 +5,11 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize, softplus
 
 from plant3d.errors import check_settings
+from plant3d.models.blocks.anchor_network import AnchorNetwork, full_precision
+from plant3d.models.blocks.stem_attention import Anchors
 from plant3d.models.completion.base import CompletionNetwork
 from plant3d.models.completion.patches import Patches, missing_surface
 from plant3d.models.completion.sheets import sheet_points
-from plant3d.models.completion.stem_attention import HEAD_WIDTH, NEIGHBOURS, Anchors, Block, LocalShape
-from plant3d.models.muon import Muon
-from plant3d.ops import farthest_point_sample, gather_points
 
 PATCHES_A_TOKEN = 4
 THINNEST = 0.002  # of the plant's size; scans are no sharper
@@ -50,7 +49,7 @@ class PatchHead(nn.Module):
         return Patches(*(field.flatten(1, 2) for field in fields))
 
 
-class LeafCompleter(CompletionNetwork):
+class LeafCompleter(AnchorNetwork, CompletionNetwork):
     """A transformer on anchors spread over the measured plant, unchanged by a turn about the stem.
 
     It is trained by the likelihood of the missing points, so that a patch's area and thickness say how sure
@@ -70,62 +69,31 @@ class LeafCompleter(CompletionNetwork):
         input_points: int = 2048,
         target_points: int = 4096,
     ) -> None:
-        super().__init__()
-        checks = [
-            ("width", width, width > 0 and width % HEAD_WIDTH == 0, f"a multiple of {HEAD_WIDTH}"),
-            ("depth", depth, depth > 0, "at least 1"),
-            ("tokens", tokens, 0 < tokens <= input_points, "from 1 to input_points"),
-            ("input_points", input_points, input_points >= NEIGHBOURS, f"at least {NEIGHBOURS}"),
-            ("target_points", target_points, target_points > 0, "at least 1"),
-        ]
-        check_settings("model", checks)
-        self.tokens, self.input_points, self.target_points = tokens, input_points, target_points
-        self.shape = LocalShape(width)
-        self.blocks = nn.ModuleList(Block(width) for _ in range(depth))
+        super().__init__(width, depth, tokens, input_points)
+        check_settings("model", [("target_points", target_points, target_points > 0, "at least 1")])
+        self.target_points = target_points
         self.head = PatchHead(width)
 
     def patches(self, partial: Tensor) -> Patches:
         """(B, N, 3) to the surface that each plant lacks."""
-        anchors = Anchors.at(gather_points(partial, farthest_point_sample(partial, self.tokens)))
-        features, plane = self.shape(anchors, partial)
-        for block in self.blocks:
-            features = block(features, anchors)
+        features, anchors, plane, _ = self.encode(partial)
         return self.head(features, anchors, plane)
 
     def losses(self, partial: Tensor, complete: Tensor, step: int) -> dict[str, Tensor]:
-        with _full_precision(partial):
+        with full_precision(partial):
             surprise = self.patches(partial.float()).surprise(*missing_surface(partial, complete))
         return {"loss": surprise.mean() / TYPICAL_GAP}
 
     def forward(self, partial: Tensor) -> Tensor:
         """The input and the patches' centres, faint ones too; `propose` gives the finished surface."""
-        with _full_precision(partial):
+        with full_precision(partial):
             return torch.cat([partial, self.patches(partial).centre], dim=1)
 
     def propose(self, partial: Tensor) -> tuple[Tensor, Tensor]:
         """Added points only, drawn from the mean of two opinions: on the plant, and on its mirror image."""
         mirror = partial.new_tensor([[[1, 1, 1]], [[1, -1, 1]]])
-        with _full_precision(partial):
+        with full_precision(partial):
             # Reversing the points gives the second opinion other anchors too.
             area, centre, axes, spread = self.patches(torch.stack([partial, partial.flip(0)]) * mirror)
             both = (area / 2, centre * mirror, axes * mirror[:, None], spread)
             return sheet_points(Patches(*(field.flatten(0, 1)[None] for field in both)), partial)
-
-    def optimizer(self, lr: float) -> torch.optim.Optimizer:
-        def is_hidden(parameter: Tensor) -> bool:
-            return (
-                parameter.ndim == 2
-                and min(parameter.shape) > HEAD_WIDTH
-                and parameter is not self.head.output.weight
-            )
-
-        return Muon(
-            [p for p in self.parameters() if is_hidden(p)],
-            [p for p in self.parameters() if not is_hidden(p)],
-            lr,
-        )
-
-
-def _full_precision(like: Tensor) -> torch.autocast:
-    """Attention and the patches subtract squared positions, which half precision would ruin."""
-    return torch.autocast(like.device.type, enabled=False)

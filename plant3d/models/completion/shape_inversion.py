@@ -96,6 +96,10 @@ class ShapeInversion(CompletionNetwork):
             scans = partial.detach().clone().split(1)
             return torch.cat([self._invert(scan, critic) for scan in scans])
 
+    def one_pass(self, partial: Tensor) -> object:
+        """One forward step of the inversion, which takes hundreds."""
+        return self.critic(self.generator(partial.new_zeros(len(partial), self.generator.latent_width)))
+
     def _invert(self, scan: Tensor, critic: Critic) -> Tensor:
         """Tunes a latent vector and a copy of the generator to one (1, N, 3) scan, and gives their cloud."""
         generator = deepcopy(self.generator).requires_grad_()

@@ -1,0 +1,1 @@
+"""Networks that tell a plant's organs apart."""

@@ -1,0 +1,165 @@
+"""What every task shares: checkpoints, the learning rate's schedule, and scoring one scan at a time."""
+
+import math
+from pathlib import Path
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+import torch
+from pytorch_lightning import LightningModule
+from pytorch_lightning.utilities.types import OptimizerLRScheduler
+from torch import Tensor
+
+from plant3d.errors import InputError, check_settings
+from plant3d.predictors.checkpoints import FORMAT_VERSION, check_checkpoint, locate, read_checkpoint
+from plant3d.tasks.schedules import HALVING_EPOCH, decay_factor
+from plant3d.tasks.scores import ScanScores, summarise
+
+EXAMPLES = 6
+
+
+class Task(LightningModule):
+    """A predictor with its losses and scores. A subclass sets `recipe` and `predictor`.
+
+    Attributes:
+        task: The name that `--task` takes.
+        monitor: The validation score whose lowest value chooses `best.ckpt`.
+        val_columns: The scores of a validation scan; `test_columns` those of a test scan.
+        grouped_columns: The scores that are also logged for each group of scans.
+        curves: The logged values in each panel of `curves.png`.
+        recipe: The plain values from which the predictor is built.
+        scans: The latest validation's or test's scores, one row a scan.
+        examples: What `score` made of a few of that test's scans.
+        seen_plants: Digests of the plants that training has used, so that evaluation can leave them out.
+        time_share: How much of its time a run with `--minutes` has spent; None in other runs.
+    """
+
+    task: ClassVar[str]
+    monitor: ClassVar[str]
+    val_columns: ClassVar[tuple[str, ...]]
+    test_columns: ClassVar[tuple[str, ...]]
+    grouped_columns: ClassVar[tuple[str, ...]]
+    curves: ClassVar[tuple[tuple[str, ...], ...]]
+    recipe: dict[str, Any]
+    predictor: Any
+
+    def __init__(self, settings: dict[str, Any]) -> None:
+        super().__init__()
+        lr, cycle = settings["lr"], settings.get("lr_cycle_steps", 0)
+        usable = cycle == 0 or (cycle > 0 and settings["lr_schedule"] == "decay")
+        checks = [("lr", lr, lr > 0, "above 0"), ("lr_cycle_steps", cycle, usable, "0, or more with `decay`")]
+        check_settings("model", checks)
+        # A NumPy scalar would keep the checkpoint from loading with weights_only=True.
+        self.save_hyperparameters({k: np.asarray(v).item() for k, v in settings.items()}, logger=False)
+        self.val_scores, self.test_scores = ScanScores(self.val_columns), ScanScores(self.test_columns)
+        self.scans = pd.DataFrame()
+        self.examples: list[Any] = []
+        self.seen_plants: set[str] = set()
+        self.validated_step: int | None = None
+        self.time_share: float | None = None
+
+    def losses(self, inputs: Tensor, targets: Tensor, /) -> dict[str, Tensor]:
+        """A batch's scalars to log; the one named `loss` is minimised."""
+        raise NotImplementedError
+
+    def score(self, scan: Any, columns: tuple[str, ...]) -> tuple[dict[str, float], Any]:
+        """At least the named scores of one scan, and what `draw_examples` needs to show it."""
+        raise NotImplementedError
+
+    def draw_examples(self, path: Path, caption: str) -> None:
+        raise NotImplementedError
+
+    @classmethod
+    def from_checkpoint(cls, source: str | Path, **settings: Any) -> Self:
+        """`load_from_checkpoint` on the CPU, for a path or `bundled`, with clear errors."""
+        path = locate(source, cls.task)
+        checkpoint = read_checkpoint(path, cls.task)
+        module = cls(**checkpoint["hyper_parameters"] | settings)
+        module.load_weights(checkpoint, path)
+        return module
+
+    def load_weights(self, checkpoint: dict[str, Any], path: Path) -> None:
+        """Take on the weights, and the plants seen, of the checkpoint that was read from `path`."""
+        self.on_load_checkpoint(checkpoint)
+        try:
+            self.load_state_dict(checkpoint["state_dict"])
+        except RuntimeError as error:
+            raise InputError(
+                f"The weights in {path} do not fit this network. Leave out the --model settings that change its "
+                f"layers; the checkpoint has {checkpoint['predictor']}."
+            ) from error
+
+    def on_fit_start(self) -> None:
+        data = getattr(self.trainer, "datamodule", None)
+        self.seen_plants |= getattr(data, "training_digests", set)()
+
+    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+        losses = self.losses(*batch)
+        for name, value in losses.items():
+            self.log(f"train/{name}", value, prog_bar=name == "loss")
+        return losses["loss"]
+
+    def validation_step(self, scan: Any) -> None:
+        self.val_scores.update(scan.number, self.score(scan, self.val_columns)[0])
+
+    def on_test_start(self) -> None:
+        self._numbered_examples: dict[int, Any] = {}
+
+    def test_step(self, scan: Any) -> None:
+        scores, example = self.score(scan, self.test_columns)
+        self.test_scores.update(scan.number, scores)
+        stride = math.ceil(len(self.trainer.test_dataloaders.dataset) / EXAMPLES)  # type: ignore[union-attr]
+        if scan.number % (stride + (stride % 3 == 0)) == 0:  # a plant's occlusions come in threes
+            self._numbered_examples[scan.number] = example
+
+    def on_validation_epoch_end(self) -> None:
+        self.validated_step = self.global_step
+        self._log_scores("val", self.val_scores, self.trainer.val_dataloaders)
+
+    def on_test_epoch_end(self) -> None:
+        self._log_scores("test", self.test_scores, self.trainer.test_dataloaders)
+        found: dict[int, Any] = {}
+        for rank in range(self.trainer.world_size):
+            found |= self.trainer.strategy.broadcast(self._numbered_examples, rank)
+        self.examples = [found[number] for number in sorted(found)]
+
+    def configure_optimizers(self) -> OptimizerLRScheduler:
+        optimizer = self.predictor.network.optimizer(self.hparams["lr"])
+        schedule, cycle = self.hparams["lr_schedule"], self.hparams.get("lr_cycle_steps", 0)
+        steps = self.trainer.estimated_stepping_batches
+        steps = steps if steps >= 0 else math.inf
+        if schedule == "decay" and steps == math.inf and self.time_share is None:
+            raise InputError(
+                "The `decay` schedule needs an end. Set --minutes, --trainer.max_epochs or --trainer.max_steps."
+            )
+
+        def factor(count: int) -> float:
+            if schedule == "decay":
+                return decay_factor(count, steps, cycle, self.time_share or 0.0)
+            return 0.5 if schedule == "halve" and count >= HALVING_EPOCH else 1.0
+
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
+        interval = "step" if schedule == "decay" else "epoch"
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": interval}}
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint.update(
+            task=self.task,
+            format_version=FORMAT_VERSION,
+            predictor=self.recipe,
+            seen_plants=sorted(self.seen_plants),
+        )
+        checkpoint["hyper_parameters"] = dict(self.hparams)
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        check_checkpoint(checkpoint, "This file", self.task)
+        self.seen_plants = set(checkpoint["seen_plants"])
+
+    def _log_scores(self, split: str, metric: ScanScores, loader: Any) -> None:
+        self.scans = loader.dataset.labels.join(metric.table(), how="inner")
+        metric.reset()
+        for group, row in summarise(self.scans).iterrows():
+            for name in metric.columns if group == "all" else self.grouped_columns:
+                key = f"{split}/{name}" if group == "all" else f"{split}/{group}/{name}"
+                self.log(key, float(row[name]), prog_bar=key == self.monitor)
