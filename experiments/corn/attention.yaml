@@ -1,0 +1,28 @@
+title: "Corn §4.1: the number of offset-attention modules"
+task: corn_completion
+group: corn
+presets:
+  small:
+    minutes: 2
+    data.samples_per_epoch: 560
+    trainer.check_val_every_n_epoch: 1000  # once, at the end
+columns:
+  cd: CD ×10⁴
+  f_score: F@1%
+  gap_recall: Gap recall
+  raw_cd: Raw CD ×10⁴
+  raw_f_score: Raw F@1%
+  samples: Samples seen
+rows:
+  - name: 1
+    settings: {model.attention_modules: 1}
+    paper: {cd: 1.302, f_score: 0.840}
+  - name: 2
+    settings: {model.attention_modules: 2}
+    paper: {cd: 1.258, f_score: 0.843}
+  - name: 3
+    settings: {model.attention_modules: 3}
+  - name: 4
+    settings: {model.attention_modules: 4}
+notes: >
+  The paper's GPU had too little memory for more than two modules.

@@ -1,0 +1,18 @@
+name: corn-grid-scale
+project: plant3d
+program: plant3d.fit
+command:
+  - ${env}
+  - ${interpreter}
+  - -m
+  - ${program}
+  - --task=corn_completion
+  - --preset=small
+  - ${args}
+method: grid
+metric:
+  name: val/cd
+  goal: minimize
+parameters:
+  model.grid_scale:
+    values: [32, 64, 128]

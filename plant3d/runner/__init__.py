@@ -1,0 +1,1 @@
+"""Experiments and local sweeps. Each row or trial is a `plant3d.fit` subprocess."""

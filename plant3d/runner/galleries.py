@@ -1,0 +1,44 @@
+"""The same test scans as every row of a table treats them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from plant3d.datamodules import CornDataModule
+from plant3d.datamodules.corn_samples import ScoredScans
+from plant3d.predictors.checkpoints import load_model
+from plant3d.report.completions import Example, draw_comparison
+from plant3d.runner.jobs import Job
+from plant3d.training.checkpointing import BEST
+from plant3d.training.results import SCANS
+
+
+def corn_gallery(jobs: Mapping[str, Job], groups: Sequence[str], path: Path, caption: str) -> None:
+    """Of each group, the scan whose uncompleted Chamfer distance is the median: no result is picked for its looks."""
+    first = next(iter(jobs.values()))
+    data = CornDataModule(**first.config["data"])
+    data.prepare_data()
+    data.setup()
+    scans = ScoredScans(data.plants["test"])
+    table = scans.labels.assign(difficulty=pd.read_csv(first.folder / SCANS)["input_cd"])
+    models = {name: load_model(job.folder / BEST, job.config["task"], "auto") for name, job in jobs.items()}
+    comparisons = []
+    for group in groups:
+        column, _, value = group.partition("/")
+        members = (table[table[column] == value] if column in table else table).sort_values("difficulty")
+        if members.empty:
+            continue
+        scan = scans[members.index[len(members) // 2]]
+        made = {
+            n: m(scan.partial, m.preparation.frame(scan.partial, scan.complete)) for n, m in models.items()
+        }
+        example = Example(f"{value or group}: {scan.name}", scan.partial, scan.partial[:0], scan.complete)
+        comparisons.append((example, {name: (done.added, done.raw) for name, done in made.items()}))
+    if comparisons:
+        draw_comparison(comparisons, path, caption)
+
+
+GALLERIES: dict[str, Callable[[Mapping[str, Job], Sequence[str], Path, str], None]] = {
+    "corn_completion": corn_gallery
+}
