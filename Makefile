@@ -5,9 +5,8 @@ INSTALLED := .venv/.installed
 .PHONY: demo test lint bench
 
 demo: $(INSTALLED)
-	$(BIN)/plant3d simulate corn --plants 3 --out demo/plants --overwrite
-	$(BIN)/plant3d complete demo/plants/test/partial --out demo/completed --pictures --overwrite
-	@echo "Before and after:" demo/completed/*.png
+	$(BIN)/plant3d simulate corn --field --plants 12 --out demo/plot --overwrite
+	$(BIN)/plant3d corn demo/plot/scans --layout demo/plot/layout.geojson --out demo/results --overwrite
 
 test: $(INSTALLED)
 	$(BIN)/pytest

@@ -62,6 +62,11 @@ class Cloud:
         return self.attributes.get("synthetic", np.zeros(len(self), bool)).astype(bool, copy=False)
 
     @property
+    def simulated(self) -> bool:
+        """Whether plant3d's simulator made the points, which it marks with a `simulated` attribute."""
+        return bool(np.any(self.attributes.get("simulated", False)))
+
+    @property
     def metres_per_unit(self) -> np.ndarray:
         """(3,) factors that turn x, y and z into metres. Longitude and latitude have none."""
         if self.unit == "degree":

@@ -18,7 +18,11 @@ def test_info_prints_text_and_json(corn_folder, capsys):
     path = str(corn_folder / "test" / "complete" / "sim_0000.laz")
     assert main(["info", path, "--json"]) == 0
     facts = json.loads(capsys.readouterr().out)
-    assert (facts["points"], facts["crs"], facts["attributes"]) == (16384, None, ["organ", "part"])
+    assert (facts["points"], facts["crs"], facts["attributes"]) == (
+        16384,
+        None,
+        ["organ", "part", "simulated"],
+    )
     assert main(["info", path]) == 0
     assert "points     16384" in capsys.readouterr().out
 

@@ -1,12 +1,23 @@
 """The `plant3d` command: parse, call one function of `plant3d.pipelines`, print."""
 
+import logging
 from collections.abc import Sequence
 
 from plant3d.cli.parser import build_parser
 from plant3d.errors import exit_status
+from plant3d.processes import is_first_process
 
 
 @exit_status
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = vars(build_parser().parse_args(arguments))
+    parser = build_parser()
+    known, rest = parser.parse_known_args(arguments)
+    options = vars(known)
+    if "flags" in options:
+        options["flags"] = rest
+    elif rest:
+        parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    progress = logging.getLogger("plant3d")
+    progress.setLevel(logging.INFO if is_first_process() else logging.ERROR)
+    progress.handlers = [logging.StreamHandler()]
     return options.pop("command")(**options) or 0

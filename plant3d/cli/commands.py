@@ -2,9 +2,13 @@
 
 import json
 import sys
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plant3d import pipelines
+from plant3d.processes import is_first_process
+
+if TYPE_CHECKING:
+    from plant3d.pipelines.trait_tables import TraitResults
 
 
 def info(as_json: bool, **options: Any) -> None:
@@ -23,13 +27,23 @@ def info(as_json: bool, **options: Any) -> None:
 
 def complete(**options: Any) -> int:
     """Fill in the occluded parts of single corn plants."""
-    result = pipelines.complete_files(**options)
-    for failure in result.failures:
-        print(f"error: {failure}", file=sys.stderr)
+    result = pipelines.complete_files(**options, share=True)
+    if not is_first_process():
+        return 0
     if result.written:
         total = len(result.written) + len(result.failures)
         print(f"Completed {len(result.written)} of {total} plants into {options['out']}")
-    return 2 if result.failures else 0
+    return _status(result.failures)
+
+
+def traits(**options: Any) -> int:
+    """Measure corn plants that each have a file of their own."""
+    return _report(pipelines.traits(**options))
+
+
+def corn(**options: Any) -> int:
+    """Find and measure every corn plant in a field scan."""
+    return _report(pipelines.corn(**options))
 
 
 def evaluate(as_json: bool, **options: Any) -> None:
@@ -37,9 +51,39 @@ def evaluate(as_json: bool, **options: Any) -> None:
     from plant3d.report.scores import format_scores
 
     scores = pipelines.evaluate(**options)
-    print(scores.to_json(orient="index") if as_json else format_scores(scores))
+    if is_first_process():
+        print(scores.to_json(orient="index") if as_json else format_scores(scores))
+
+
+def experiment(**options: Any) -> int:
+    """Train the rows of a results table, and write it beside the paper's figures."""
+    result = pipelines.experiment(**options)
+    print(f"\n{result.page.read_text(encoding='utf-8')}\nThe table and its plots are in {result.page.parent}")
+    return _status(result.failures)
+
+
+def sweep(**options: Any) -> int:
+    """Run a W&B sweep file's grid or random search here, with no account."""
+    result = pipelines.sweep(**options)
+    print(f"\n{result.page.read_text(encoding='utf-8')}\nThe table and its plot are in {result.page.parent}")
+    if result.best:
+        print(f"Best checkpoint: {result.best}")
+    return _status(result.failures)
 
 
 def simulate(**options: Any) -> None:
-    """Write simulated plants in the layout that training reads."""
-    print(f"Wrote {options['plants']} simulated plants to {pipelines.simulate(**options)}")
+    """Write simulated plants in the layout that training reads, or the scans of a plot."""
+    what = "a simulated plot" if options["field"] else f"{options['plants']} simulated plants"
+    print(f"Wrote {what} to {pipelines.simulate(**options)}")
+
+
+def _report(results: "TraitResults") -> int:
+    if results.report:
+        print("\n".join([*results.summary, f"Open {results.report}; the tables are beside it."]))
+    return _status(results.failures)
+
+
+def _status(failures: list[str]) -> int:
+    for failure in failures:
+        print(f"error: {failure}", file=sys.stderr)
+    return 2 if failures else 0

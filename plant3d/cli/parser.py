@@ -13,6 +13,20 @@ SHARED: dict[str, dict[str, Any]] = {
     "--unit": {"choices": ["m", "cm", "mm"], "help": "of the coordinates (default: the file's, or m)"},
     "--up": {"choices": ["x", "y", "z"], "default": "z", "help": "the axis that points up (default: z)"},
     "--device": {"default": "auto", "help": "cpu, cuda, cuda:1 or mps (default: cuda where there is one)"},
+    "--checkpoint": {
+        "dest": "checkpoints",
+        "action": "append",
+        "default": [],
+        "metavar": "CKPT",
+        "help": "your own model, in place of the bundled one for its task",
+    },
+    "--no-check": {"dest": "check", "action": "store_false", "help": "go on even if the input looks wrong"},
+    "--no-complete": {
+        "dest": "complete",
+        "action": "store_false",
+        "help": "measure the scanned points alone",
+    },
+    "--date": {"metavar": "YYYY-MM-DD", "help": "of the scan, for the tables"},
     "--json": {"action": "store_true", "dest": "as_json", "help": "print JSON"},
 }
 
@@ -35,27 +49,56 @@ def build_parser() -> argparse.ArgumentParser:
     info = verb(commands.info, "--json", "--unit", "--up")
     info.add_argument("path", type=Path, metavar="FILE")
 
-    complete = verb(commands.complete, "--out", "--overwrite", "--unit", "--up", "--device")
-    complete.add_argument("inputs", type=Path, nargs="+", metavar="FILE_OR_DIR", help="one plant a file")
-    complete.add_argument(
-        "--checkpoint", dest="checkpoints", action="append", default=[], metavar="CKPT", help="your own model"
-    )
+    with_models = ("--out", "--overwrite", "--unit", "--up", "--device", "--checkpoint", "--no-check")
+    complete = verb(commands.complete, *with_models)
     complete.add_argument("--pictures", action="store_true", help="draw each plant before and after")
-    complete.add_argument(
-        "--no-check",
-        dest="check",
-        action="store_false",
-        help="accept what does not look like one upright plant",
+    traits = verb(commands.traits, *with_models, "--no-complete", "--date")
+    for single in (complete, traits):
+        single.add_argument("inputs", type=Path, nargs="+", metavar="FILE_OR_DIR", help="one plant a file")
+
+    corn = verb(commands.corn, *with_models, "--no-complete", "--date")
+    corn.add_argument(
+        "scans", type=Path, nargs="+", metavar="SCAN", help="registered stations, or their folder"
     )
+    corn.add_argument(
+        "--layout", type=Path, metavar="GEOJSON", help="plot outlines, whose properties are copied"
+    )
+    corn.add_argument(
+        "--ids", type=Path, metavar="CSV", help="a planting map or earlier plants.csv, for names"
+    )
+    corn.add_argument("--export-plants", action="store_true", help="write each plant's measured points too")
 
     evaluate = verb(commands.evaluate, "--json", "--up", "--device")
     evaluate.add_argument("checkpoint", metavar="CHECKPOINT", help="a file, or `bundled`")
     evaluate.add_argument(
         "--data", type=Path, required=True, metavar="DIR", help="a data set, or one of its splits"
     )
+    evaluate.add_argument("--task", help="which bundled model (default: corn_completion)")
+
+    _add_table_arguments(verb(commands.experiment, "--overwrite"))
+    sweep = _add_table_arguments(verb(commands.sweep, "--overwrite"))
+    sweep.add_argument("--count", type=int, help="at most this many trials (default: the file's run_cap)")
 
     simulate = verb(commands.simulate, "--out", "--overwrite")
     simulate.add_argument("crop", choices=["corn"])
     simulate.add_argument("--plants", type=int, default=100, help="how many (default: 100)")
+    simulate.add_argument("--field", action="store_true", help="scans of one plot, not single plants")
     simulate.add_argument("--seed", type=int, default=0)
+    return parser
+
+
+def _add_table_arguments(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    parser.epilog = (
+        "Other flags after YAML, such as --data.root DIR or --minutes 5, go to every run of plant3d.fit."
+    )
+    parser.allow_abbrev = False
+    parser.set_defaults(flags=[])
+    parser.add_argument("file", type=Path, metavar="YAML")
+    parser.add_argument("--preset", choices=["paper", "small"])
+    parser.add_argument(
+        "--out", type=Path, metavar="DIR", help="for the table (default: a new folder in --runs)"
+    )
+    parser.add_argument(
+        "--runs", default="runs/experiments", metavar="DIR", help="where runs are kept (default: %(default)s)"
+    )
     return parser

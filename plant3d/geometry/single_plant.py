@@ -18,6 +18,16 @@ def upright_matrix(cloud: Cloud) -> np.ndarray:
     return np.diag(cloud.metres_per_unit / cloud.metres_per_unit[0])[:, LAST_AXIS[cloud.up]]
 
 
+def metric_matrix(cloud: Cloud) -> np.ndarray:
+    """(3, 3) such that `cloud.xyz @ matrix` has z up and is in metres."""
+    return upright_matrix(cloud) * cloud.metres_per_unit[0]
+
+
+def horizontal(xyz: np.ndarray, up: Axis) -> np.ndarray:
+    """(..., 2) the two coordinates that are not `up`, in the file's order: the `x` and `y` of tables and maps."""
+    return np.delete(xyz, "xyz".index(up), axis=-1)
+
+
 def check_extent(xyz: np.ndarray) -> None:
     """Refuse (N, 3) points that are too few, or too much in one place, to have a frame."""
     if len(xyz) < FEWEST_POINTS:
@@ -49,8 +59,8 @@ def check_single_plant(xyz: np.ndarray, up: Axis) -> None:
     if stems > 1 or wide:
         seen = f"about {stems} stems" if stems > 1 else f"something far wider than it is tall along {up}"
         raise InputError(
-            f"This is not one upright plant: it shows {seen}. Save each plant to a file of its own, without the "
-            "ground, and give their folder; if another axis is up, name it with --up."
+            f"This is not one upright plant: it shows {seen}. For a field scan, use `plant3d corn`; "
+            "if another axis is up, name it with --up."
         )
 
 

@@ -4,11 +4,15 @@ import math
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from plant3d.cloud import METRES_PER_UNIT, Unit
 from plant3d.errors import InputError
 
 if TYPE_CHECKING:
     from pyproj import CRS
+
+WGS84 = "OGC:CRS84"
 
 
 @lru_cache(maxsize=16)
@@ -44,3 +48,13 @@ def length_unit(metres: float) -> Unit:
     if not math.isclose(METRES_PER_UNIT[unit], metres, rel_tol=1e-4):
         raise InputError(f"its CRS has a unit of {metres:g} m. Reproject the cloud to a CRS in metres.")
     return unit
+
+
+def reproject(xy: np.ndarray, source: str, target: str) -> np.ndarray:
+    """(N, 2) eastings and northings, or longitudes and latitudes, from one CRS to another."""
+    import pyproj
+
+    try:
+        return np.column_stack(pyproj.Transformer.from_crs(source, target, always_xy=True).transform(*xy.T))
+    except pyproj.exceptions.ProjError as error:
+        raise InputError(f"cannot be converted to the scan's CRS ({error}). Save it in that CRS.") from error

@@ -1,7 +1,7 @@
 """LAS and LAZ, through laspy."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 from laspy.point.dims import DimensionInfo, DimensionKind
 from laspy.vlrs.vlrlist import VLRList
 
-from plant3d.cloud import Cloud, cast_exactly
+from plant3d.cloud import Cloud, cast_exactly, join_columns
 from plant3d.errors import DataLossWarning, InputError
 from plant3d.io.block import BLOCK_POINTS, COPY_AGAIN, Block, block_slices, check_count
 from plant3d.io.colour import CHANNELS, FULL_STEP, colour_step, has_colour, widen_colour
@@ -67,8 +67,25 @@ def _blocks(reader: laspy.LasReader, file_size: int) -> Iterator[Block]:
 
 
 def write_cloud(cloud: Cloud, path: Path) -> None:
+    header, columns, _ = _layout(cloud)
+    _write(
+        header, (_record(header, cloud.xyz[rows], columns, rows) for rows in block_slices(len(cloud))), path
+    )
+
+
+def write_chunks(chunks: Iterable[Cloud], like: Cloud, path: Path) -> None:
+    """Write a cloud too large to hold. `like` has its CRS, its extent, and its numeric attributes' extremes."""
+    header, _, encode = _layout(like)
+    _write(
+        header, (_record(header, c.xyz, encode(c.attributes), slice(None)) for c in chunks if len(c)), path
+    )
+
+
+def _layout(cloud: Cloud) -> tuple[laspy.LasHeader, Columns, Callable[[Columns], Columns]]:
+    """A header for the cloud, its raw columns, and a function that makes the same columns of other points."""
     source = cloud.encoding if isinstance(cloud.encoding, LasEncoding) else None
-    attributes = widen_colour(cloud.attributes, source.colour_step if source else FULL_STEP)
+    step = source.colour_step if source else FULL_STEP
+    attributes = widen_colour(cloud.attributes, step)
     header = _new_header(source.header if source else None, attributes)
     if not (source and _grid_holds(header, cloud)):
         header.scales, header.offsets = _fine_grid(cloud)
@@ -85,11 +102,24 @@ def write_cloud(cloud: Cloud, path: Path) -> None:
         header.add_extra_dims([laspy.ExtraBytesParams(name, values.dtype) for name, values in extra.items()])
     write_notes(header, Notes.of(cloud, recipes | extra_recipes))
 
+    def encode(others: Columns) -> Columns:
+        others = join_columns([{k: v[:0] for k, v in attributes.items()}, widen_colour(others, step)])
+        raw = _native_columns({name: others[name] for name in native}, header.point_format)[0]
+        if unfit := sorted(native.keys() - raw.keys()):
+            raise InputError(
+                f"The values of {unfit[0]!r} do not all fit LAS's field of that name. Rename it."
+            )
+        return raw | pack({name: others[name] for name in attributes if name not in native}, rules)[0]
+
+    return header, native | extra, encode
+
+
+def _write(header: laspy.LasHeader, records: Iterable[laspy.PackedPointRecord], path: Path) -> None:
     with path.open("wb") as file:
         compress = path.suffix.lower() == ".laz"
         with laspy.LasWriter(file, header, do_compress=compress, closefd=False) as writer:
-            for rows in block_slices(len(cloud)):
-                writer.write_points(_record(header, cloud.xyz[rows], native | extra, rows))
+            for record in records:
+                writer.write_points(record)
             if header.evlrs:
                 writer.write_evlrs(header.evlrs)
 

@@ -3,16 +3,18 @@
 import os
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 from plant3d.errors import InputError
 from plant3d.io.formats import KNOWN_SUFFIXES, MODULES
 
+TABLES = ("plants.csv", "leaves.csv", "plots.csv", "missing.csv")
+
 
 def find_clouds(paths: Iterable[str | Path]) -> list[Path]:
-    """Files as given, and the clouds directly inside each folder, sorted and without hidden files."""
+    """Files as given, and the clouds directly inside each folder, sorted and without hidden files or our tables."""
     found = []
     for path in map(Path, paths):
         if not path.exists():
@@ -25,7 +27,9 @@ def _clouds_in(folder: Path) -> list[Path]:
     clouds = sorted(
         path
         for path in folder.glob("[!.]*")
-        if path.suffix.lower() in MODULES and not path.is_dir()  # a broken link is reported when read
+        if path.suffix.lower() in MODULES
+        and path.name.lower() not in TABLES
+        and not path.is_dir()  # a broken link is reported when read
     )
     if not clouds:
         raise InputError(
@@ -80,3 +84,34 @@ def _check_free(path: Path, overwrite: bool) -> None:
         raise InputError(f"{path}: is a folder. Give a file name.")
     if not overwrite and os.path.lexists(path):
         raise InputError(f"{path}: already exists. Choose another name, or pass --overwrite to replace it.")
+
+
+@contextmanager
+def staged_results(
+    out: Path, names: Iterable[str], overwrite: bool = False, stale: Sequence[str] = ()
+) -> Iterator[Path]:
+    """A scratch folder whose visible files and folders move into `out` if the block succeeds.
+
+    Args:
+        names: What may be written, to be checked before the work starts.
+        stale: Files of an earlier run that would mislead beside the new ones, and are removed.
+    """
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file. Give a folder to --out.")
+    if not overwrite and (taken := [out / name for name in (*names, *stale) if os.path.lexists(out / name)]):
+        raise InputError(f"{taken[0]} exists. Choose another --out, or pass --overwrite.")
+    new = not out.exists()
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        with tempfile.TemporaryDirectory(dir=out, prefix=".") as scratch:
+            yield Path(scratch)
+            written = sorted(Path(scratch).glob("[!.]*"))
+            for name in stale if written else ():
+                (out / name).unlink(missing_ok=True)
+            for path in written:
+                if (out / path.name).is_dir():
+                    (out / path.name).rename(path.with_name(f".old.{path.name}"))
+                path.replace(out / path.name)
+    finally:
+        if new and not any(out.iterdir()):
+            out.rmdir()

@@ -2,6 +2,9 @@
 
 import csv
 import io
+import math
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -10,9 +13,14 @@ from plant3d.errors import InputError
 from plant3d.io.paths import atomic_path
 from plant3d.io.spreadsheet import escape, unescape
 
+WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")  # a spreadsheet gives these back as they were
 
-def read_table(path: Path, key: str) -> list[dict[str, str]]:
-    """Rows as text by lower-case column name. The header is the first line that names the column `key`."""
+
+def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[str, str]]:
+    """Rows as text by lower-case column name, without those whose `key` is blank.
+
+    The header is the first line that names the column `key`, or one of its `aliases`.
+    """
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
     except UnicodeDecodeError as error:
@@ -21,7 +29,8 @@ def read_table(path: Path, key: str) -> list[dict[str, str]]:
         splits = {sep: next(csv.reader([line], delimiter=sep), []) for sep in ",;\t|"}
         for separator, cells in sorted(splits.items(), key=lambda item: -len(item[1])):
             header = [cell.strip().lower() for cell in cells]
-            if key in header:
+            if spelling := next((name for name in (key, *aliases) if name in header), None):
+                header[header.index(spelling)] = key
                 rows = csv.reader(io.StringIO("".join(lines[start + 1 :])), delimiter=separator)
                 table = (
                     dict(zip(header, (unescape(cell.strip()) for cell in row), strict=False)) for row in rows
@@ -30,8 +39,27 @@ def read_table(path: Path, key: str) -> list[dict[str, str]]:
     raise InputError(f"{path} has no column called {key!r}. Add a header line that names it.")
 
 
-def write_table(table: pd.DataFrame, path: Path, overwrite: bool = False) -> None:
-    """Write a CSV file, without the index, in which no text can run as a spreadsheet formula."""
-    safe = table.map(lambda cell: escape(cell) if isinstance(cell, str) and cell else cell)
+def number_in(row: dict[str, str], column: str, path: Path, name: str) -> float:
+    """A cell's number, written with a decimal point or comma. `name` tells the user which row it is."""
+    try:
+        if math.isfinite(value := float(row.get(column, "").replace(",", "."))):
+            return value
+    except ValueError:
+        pass
+    raise InputError(
+        f"{path}: {column} of {name} is {row.get(column) or 'blank'}. Give a number, without thousands separators."
+    )
+
+
+def write_table(table: pd.DataFrame, path: Path, overwrite: bool = False, exact: Sequence[str] = ()) -> None:
+    """Write a CSV file in which no text can run as a formula. Numbers get six digits, except in `exact` columns."""
+
+    def safe(cell: object) -> object:
+        return escape(cell) if isinstance(cell, str) and cell and not WHOLE_NUMBER.fullmatch(cell) else cell
+
+    written = table.copy()
+    for name, column in table.items():
+        if name in exact or not pd.api.types.is_numeric_dtype(column):
+            written[name] = pd.Series([safe(cell) for cell in column], table.index, object)
     with atomic_path(path, overwrite) as temporary:
-        safe.to_csv(temporary, index=False, float_format="%.6g")
+        written.rename(columns=safe).to_csv(temporary, index=False, float_format="%.6g")

@@ -1,5 +1,10 @@
 from .completion import complete as complete
 from .completion import complete_files as complete_files
+from .corn_field import corn as corn
 from .evaluation import evaluate as evaluate
+from .experiments import experiment as experiment
 from .info import describe as describe
 from .simulating import simulate as simulate
+from .single_plants import measure as measure
+from .single_plants import traits as traits
+from .sweeps import sweep as sweep

@@ -1,7 +1,7 @@
 """`plant3d complete`: fill in what the scanner missed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,22 +11,16 @@ from tqdm import tqdm
 from plant3d.cloud import Axis, Cloud, Unit
 from plant3d.errors import InputError, naming
 from plant3d.geometry.single_plant import check_extent, check_single_plant, upright_matrix
-from plant3d.io import can_write, find_clouds, read, write
+from plant3d.io import find_clouds, read, write
+from plant3d.pipelines.batches import BatchResult, OutputNames, joined, own_device
 from plant3d.predictors.checkpoints import bundled_model, load_model
 from plant3d.predictors.corn import CornPredictor
+from plant3d.processes import Place, torchrun_place
 
 if TYPE_CHECKING:
     from plant3d.tasks import CornCompletion
 
 TASK = "corn_completion"
-
-
-@dataclass
-class BatchResult:
-    """The files written, and a message for each input that failed."""
-
-    written: list[Path] = field(default_factory=list)
-    failures: list[str] = field(default_factory=list)
 
 
 def complete(
@@ -54,12 +48,18 @@ def complete(
     if check:
         check_single_plant(xyz, cloud.up)
     completion = model(xyz)
-    attributes = {}
-    if completion.confidence is not None:
-        attributes["confidence"] = completion.confidence
-        # Measured points are certain, so that a filter on confidence keeps them.
-        cloud = replace(cloud, attributes={"confidence": np.ones(len(cloud), np.float32)} | cloud.attributes)
-    return cloud.with_added(completion.added @ np.linalg.inv(matrix), attributes)
+    return with_completion(cloud, completion.added @ np.linalg.inv(matrix), completion.confidence)
+
+
+def with_completion(
+    cloud: Cloud, added: np.ndarray, confidence: np.ndarray | None, **more: np.ndarray
+) -> Cloud:
+    """The cloud with (M, 3) added points, their confidences if there are any, and `more` of their attributes."""
+    if confidence is None:
+        return cloud.with_added(added, more)
+    # Measured points are certain, so that a filter on confidence keeps them.
+    cloud = replace(cloud, attributes={"confidence": np.ones(len(cloud), np.float32)} | cloud.attributes)
+    return cloud.with_added(added, more | {"confidence": confidence})
 
 
 def complete_files(
@@ -73,26 +73,28 @@ def complete_files(
     check: bool = True,
     pictures: bool = False,
     overwrite: bool = False,
+    share: bool = False,
 ) -> BatchResult:
     """Complete each file, or each cloud in a folder, into `out`. One that fails does not stop the others.
 
     An output has its input's name and format, or is LAZ where that format cannot flag added points.
-    With `pictures`, a before-and-after PNG lies beside it.
+    With `pictures`, a before-and-after PNG lies beside it. With `share`, the processes that torchrun started
+    each take some of the files; all of them must call this, and all get the whole result.
     """
     paths = find_clouds([Path(path) for path in inputs])
     if len(checkpoints) > 1:
         raise InputError(f"Completion uses one model, not {len(checkpoints)}. Give --checkpoint once.")
     if Path(out).exists() and not Path(out).is_dir():
         raise InputError(f"{out} is a file. Give a folder to --out.")
-    model = load_model(checkpoints[0] if checkpoints else "bundled", TASK, device)
+    place = (torchrun_place() if share else None) or Place()
+    model = load_model(checkpoints[0] if checkpoints else "bundled", TASK, own_device(device, place))
     result = BatchResult()
-    sources: dict[str, Path] = {}
-    for path in tqdm(paths, desc="Completing", unit="plant", disable=None, leave=False):
-        target = Path(out, path.name if can_write(path) else f"{path.stem}.laz")
-        picture = target.with_name(f"{target.name}.png")
+    outputs = OutputNames(paths)
+    mine = outputs.paths[place.rank :: place.processes]
+    for path in tqdm(mine, desc="Completing", unit="plant", disable=bool(place.rank) or None, leave=False):
         try:
-            if (first := sources.setdefault(target.name.casefold(), path)) != path:
-                raise InputError(f"{path} and {first} would both become {target}. Rename one.")
+            target = Path(out, outputs.claim(path))
+            picture = target.with_name(f"{target.name}.png")
             for output in (target, picture) if pictures else (target,):
                 if output.exists() and not overwrite:
                     raise InputError(f"{output} exists. Choose another --out, or pass --overwrite.")
@@ -105,7 +107,7 @@ def complete_files(
                 _draw(whole, path.stem, picture)
         except InputError as error:
             result.failures.append(str(error))
-    return result
+    return joined(result, place)
 
 
 def _draw(whole: Cloud, name: str, path: Path) -> None:

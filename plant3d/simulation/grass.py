@@ -9,6 +9,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation
 
+from plant3d.geometry.leaves import INSERTION_SHARE
 from plant3d.simulation.surfaces import Part, Surface, tube
 
 BLADE_ROWS, BLADE_COLUMNS = 49, 9
@@ -172,7 +173,7 @@ def shoot_traits(shoot: Shoot) -> tuple[dict[str, float], list[dict[str, float]]
             "length_m": blade.midrib.length,
             "width_m": blade.width,
             "area_m2": surface.area(),
-            "angle_deg": float(np.degrees(blade.midrib.angle)),
+            "angle_deg": _insertion_angle(blade.midrib),
             "azimuth_deg": float(np.degrees(blade.midrib.azimuth) % 360),
             "base_height_m": float(surface.vertices[0, BLADE_COLUMNS // 2, 2]),
         }
@@ -180,8 +181,13 @@ def shoot_traits(shoot: Shoot) -> tuple[dict[str, float], list[dict[str, float]]
     ]
     plant = {
         "height_m": max(float(surface.vertices[..., 2].max()) for surface in surfaces),
-        "stem_diameter_m": 2 * shoot.radii[0],
+        "stem_diameter_m": shoot.radii[0] * (1 + shoot.flattening),
         "leaf_count": len(leaves),
         "leaf_area_m2": sum(leaf["area_m2"] for leaf in leaves),
     }
     return plant, leaves
+
+
+def _insertion_angle(midrib: Curve) -> float:
+    x, y, z = midrib.trace(101)[0][round(100 * INSERTION_SHARE)]
+    return float(np.degrees(np.arctan2(np.hypot(x, y), z)))

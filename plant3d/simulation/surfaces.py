@@ -16,15 +16,21 @@ class Part(IntEnum):
     LEAF = 1
     EAR = 2
     TASSEL = 3
+    GROUND = 4
+    EQUIPMENT = 5
 
 
 @dataclass(frozen=True)
 class Surface:
-    """A sheet or tube: (rows, columns, 3) vertices in metres. `organ` is a leaf's number, else 0."""
+    """A sheet or tube: (rows, columns, 3) vertices in metres.
+
+    `organ` is a leaf's number, and `plant` the plant's number in a plot; otherwise they are 0.
+    """
 
     vertices: np.ndarray
     part: Part
     organ: int = 0
+    plant: int = 0
 
     def triangles(self) -> np.ndarray:
         """(T, 3, 3) corners."""
@@ -49,16 +55,20 @@ def tube(axis: np.ndarray, radius: np.ndarray, flattening: float = 1.0, azimuth:
 
 
 def sample_surfaces(surfaces: Sequence[Surface], count: int, rng: np.random.Generator) -> Cloud:
-    """`count` points in random order, uniform by area, with `organ` and `part` attributes."""
+    """`count` points in random order, uniform by area, with `organ`, `part` and, in a plot, `plant` attributes."""
     meshes = [surface.triangles() for surface in surfaces]
     triangles = np.concatenate(meshes)
     areas = _areas(triangles)
     chosen = rng.permutation(np.repeat(np.arange(len(areas)), rng.multinomial(count, areas / areas.sum())))
     xyz = np.einsum("nc,ncd->nd", rng.dirichlet(np.ones(3), count), triangles[chosen])
-    labels = np.repeat([(s.organ, s.part) for s in surfaces], [len(m) for m in meshes], axis=0).astype(
-        np.uint8
-    )
-    return Cloud(xyz, {"organ": labels[chosen, 0], "part": labels[chosen, 1]})
+    owner = np.repeat(np.arange(len(surfaces)), [len(mesh) for mesh in meshes])[chosen]
+    labels = {
+        "organ": np.array([surface.organ for surface in surfaces], np.uint8),
+        "part": np.array([surface.part for surface in surfaces], np.uint8),
+    }
+    if any(surface.plant for surface in surfaces):
+        labels["plant"] = np.array([surface.plant for surface in surfaces], np.uint32)
+    return Cloud(xyz, {name: values[owner] for name, values in labels.items()})
 
 
 def _areas(triangles: np.ndarray) -> np.ndarray:

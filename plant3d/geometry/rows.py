@@ -1,0 +1,49 @@
+"""How plants stand in rows. Positions are (N, 2), in metres."""
+
+import numpy as np
+import shapely
+from scipy.spatial import KDTree
+
+NARROWEST_ROWS_M = 0.2
+
+
+def _rows(xy: np.ndarray) -> tuple[np.ndarray, np.ndarray, complex, float]:
+    """Each plant's row (N,) and place (N,) as along + i·across, the rows' direction, and the spacing in them."""
+    places = (xy - xy.mean(axis=0)) @ [1, 1j]
+    distance, nearest = KDTree(xy).query(xy, 2)
+    steps = (places[nearest[:, 1]] - places) / distance[:, 1].clip(min=1e-9)
+    angles = np.angle((steps**2).sum()) / 2 + np.radians(np.linspace(-15, 15, 301))
+    # Over a long row even a degree matters: the right direction piles the plants up most.
+    piles = [
+        (np.unique((places * np.exp(-1j * a)).imag // 0.1, return_counts=True)[1] ** 2).sum() for a in angles
+    ]
+    angle = np.median(angles[piles >= 0.98 * np.max(piles)])
+    direction = np.exp(1j * ((angle + np.pi / 4) % np.pi - np.pi / 4))
+    places = places / direction
+    order = np.argsort(places.imag)[:: -1 if direction.imag > direction.real else 1]
+    row = np.empty(len(xy), dtype=int)
+    row[order] = np.append(0, np.abs(np.diff(places.imag[order])) > NARROWEST_ROWS_M).cumsum()
+    return row, places, direction, float(np.median(distance[:, 1]))
+
+
+def row_order(xy: np.ndarray) -> np.ndarray:
+    """Indices that go along each row in turn."""
+    if len(xy) < 2:
+        return np.arange(len(xy))
+    row, places, *_ = _rows(xy)
+    return np.lexsort([places.real, row])
+
+
+def planted_area(xy: np.ndarray) -> float:
+    """The plants' outline, widened by half the spacing within and between rows, in m². NaN without two rows."""
+    if len(xy) < 4:
+        return np.nan
+    row, places, _, spacing = _rows(xy)
+    if not row.any():
+        return np.nan
+    middles = np.bincount(row, places.imag) / np.bincount(row)
+    half = complex(spacing, np.median(np.abs(np.diff(middles)))) / 2
+    corners = (places.real + 1j * middles[row])[:, None] + np.array(
+        [half, -half, half.conjugate(), -half.conjugate()]
+    )
+    return shapely.multipoints(np.column_stack([corners.real.ravel(), corners.imag.ravel()])).convex_hull.area

@@ -1,0 +1,136 @@
+"""Giving each piece of vegetation to the stem from which it grows most naturally.
+
+All plants spread from their stems at once, by the cheapest path. A step is cheap along a smooth surface and
+straight away from the plant's own stem, as leaves run, and dear across a crease or a gap, sideways, or back.
+Lengths are shares of the canopy's height. The costs were tuned on simulated plots.
+"""
+
+import heapq
+from typing import NamedTuple
+
+import numba
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+from scipy.spatial import KDTree
+
+from plant3d.geometry.neighbourhoods import neighbours
+from plant3d.geometry.sampling import first_in_voxel
+from plant3d.geometry.stem_bases import Stems
+from plant3d.geometry.vegetation import VOXELS_HIGH, Vegetation
+
+WIDEST_START, WIDEST_GAP = 0.1, 0.12
+LITTER = 0.06  # what is lower than this, and not at a stem, is soil or weeds
+STEM_RADIUS = 0.015
+
+
+class Costs(NamedTuple):
+    """In lengths of a smooth path. The `start` ones are for beginning at a point near a stem's line."""
+
+    crease: float = 4.5
+    leaving: float = 14.0
+    gap: float = 0.6
+    sideways: float = 1.3
+    inward: float = 40.0
+    sinking: float = 30.0
+    far: float = 1.7
+    start_off: float = 120.0
+    start_flat: float = 4.5
+    start_high: float = 1.5
+    start_widening: float = 2.0
+
+
+def separate(vegetation: Vegetation, stems: Stems, reach: float, costs: Costs = Costs()) -> np.ndarray:  # noqa: B008
+    """(V,) each point's stem, or -1 if it is cut off from all, or over `reach` metres to the side of its own."""
+    if not len(stems.feet):
+        return np.full(len(vegetation.points), -1)
+    canopy = vegetation.canopy
+    points = np.column_stack([vegetation.points[:, :2], vegetation.heights]) / canopy
+    lines = np.column_stack([stems.feet[:, :2] / canopy, stems.leans])
+    owner, off = _nearest_lines(points, lines)
+    height = points[:, 2]
+    usable = (height > LITTER) | (off < STEM_RADIUS)
+    # High up, a stem may have bent away from its line, and a short plant has ended.
+    start = costs.start_off * off**2 / (1 + costs.start_widening * height**2) + costs.start_high * height**2
+    start += costs.start_flat * vegetation.normals[:, 2] ** 2
+    start[~usable | (off > WIDEST_START)] = np.inf
+    graph = _graph(vegetation, usable, costs)
+    turns = (costs.sideways, costs.inward, costs.sinking, costs.far)
+    _spread(
+        points,
+        lines,
+        graph.indptr.astype(np.int64),
+        graph.indices.astype(np.int32),
+        graph.data,
+        turns,
+        start,
+        owner,
+    )
+    aside = np.abs(vegetation.points[:, :2] - stems.feet[owner, :2]).max(axis=1)
+    return np.where(np.isfinite(start) & (aside < reach), owner, -1)
+
+
+def _nearest_lines(points: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nearest of the (S, 4) lines, each a foot and a lean, to each point, and its distance."""
+    nearest, bands = np.zeros(len(points), np.int64), (points[:, 2] * 5).astype(int)
+    for band in range(bands.max() + 1):
+        tree = KDTree(lines[:, :2] + (band + 0.5) / 5 * lines[:, 2:])
+        nearest[bands == band] = tree.query(points[bands == band, :2])[1]
+    return nearest, np.hypot(*(points[:, :2] - lines[nearest, :2] - points[:, 2:] * lines[nearest, 2:]).T)
+
+
+def _graph(vegetation: Vegetation, usable: np.ndarray, costs: Costs) -> csr_array:
+    """What a step between two points costs, whichever plant takes it."""
+    points, canopy = vegetation.points, vegetation.canopy
+    pairs = [(np.arange(len(points)), vegetation.near[:, 1:9])]
+    for side in (0.02 * canopy, 0.05 * canopy):  # coarser samples reach across what the scanner missed
+        rows = np.flatnonzero(first_in_voxel(points, side))
+        pairs.append((rows, rows[neighbours(points[rows], 12)[1][:, 1:]]))
+    start = np.concatenate([np.repeat(rows.astype(np.int32), near.shape[1]) for rows, near in pairs])
+    end = np.concatenate([near.ravel().astype(np.int32) for _, near in pairs])
+    links = coo_array((usable[start] & usable[end], (start, end)), shape=(len(points),) * 2).tocsr()
+    links = (links + links.T).tocoo()
+    start, end = links.coords
+    step = (points.take(end, axis=0) - points.take(start, axis=0)) / np.float32(canopy)
+    length = np.sqrt(np.einsum("ed,ed->e", step, step)) + np.float32(1e-6)
+    one, other = vegetation.normals.take(start, axis=0), vegetation.normals.take(end, axis=0)
+    crease = 1 - np.einsum("ed,ed->e", one, other) ** 2
+    leaving = (np.einsum("ed,ed->e", one, step) ** 2 + np.einsum("ed,ed->e", other, step) ** 2) / length**2
+    jump = (length * VOXELS_HIGH - 2).clip(0, 1)
+    cost = length * (1 + (costs.crease * crease + costs.leaving * leaving) * (1 + jump) + costs.gap * jump)
+    kept = links.data & (length < WIDEST_GAP)
+    return csr_array((cost[kept].astype(np.float32), (start[kept], end[kept])), shape=links.shape)
+
+
+@numba.njit(cache=True, nogil=True)
+def _spread(
+    points: np.ndarray,
+    lines: np.ndarray,
+    firsts: np.ndarray,
+    ends: np.ndarray,
+    costs: np.ndarray,
+    turns: tuple[float, float, float, float],
+    spent: np.ndarray,
+    owner: np.ndarray,
+) -> None:
+    """Dijkstra's search from every point with a finite `spent`, in place. SciPy's cannot price a step by its owner."""
+    sideways, inward, sinking, far = turns
+    heap = [(spent[point], point) for point in np.flatnonzero(np.isfinite(spent))]
+    heapq.heapify(heap)
+    while heap:
+        so_far, point = heapq.heappop(heap)
+        if so_far > spent[point]:
+            continue
+        line, (x, y, z) = lines[owner[point]], points[point]
+        out_x, out_y = x - line[0] - z * line[2], y - line[1] - z * line[3]
+        out = np.hypot(out_x, out_y) + 1e-9
+        for edge in range(firsts[point], firsts[point + 1]):
+            end = ends[edge]
+            dx, dy, dz = points[end, 0] - x, points[end, 1] - y, points[end, 2] - z
+            cost = so_far + costs[edge] + far * out * np.sqrt(dx * dx + dy * dy + dz * dz)
+            cost += (
+                sideways * abs(dx * out_y - dy * out_x) + inward * max(0, -dx * out_x - dy * out_y)
+            ) / out
+            cost += sinking * max(0, -dz) / (1 + (out / 0.12) ** 2)  # leaves leave their stem upwards
+            if cost < spent[end]:
+                spent[end], owner[end] = cost, owner[point]
+                heapq.heappush(heap, (cost, np.int64(end)))

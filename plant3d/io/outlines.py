@@ -1,0 +1,53 @@
+"""Plot outlines from GeoJSON."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+from shapely.geometry import shape
+
+from plant3d.errors import InputError
+from plant3d.io.crs import WGS84, reproject
+
+
+@dataclass(frozen=True)
+class Outlines:
+    """Polygons (P,), each one's properties, and the CRS that the file names, if it names one."""
+
+    polygons: np.ndarray
+    properties: list[dict[str, Any]]
+    crs: str | None
+
+    def placed_in(self, crs: str | None) -> np.ndarray:
+        """The polygons in a scan's CRS. Without one, they must already be in the scan's coordinates."""
+        in_degrees = (np.abs(shapely.total_bounds(self.polygons)) <= [180, 90, 180, 90]).all()
+        source = self.crs or (WGS84 if in_degrees else None)
+        if not (crs and source):
+            return self.polygons
+        return shapely.transform(self.polygons, lambda xy: reproject(xy, source, crs))
+
+
+def read_outlines(path: Path) -> Outlines:
+    """The polygons of a feature collection. Points and lines in it are passed over."""
+    try:
+        content = json.loads(path.read_bytes())
+        features = content["features"] if content["type"] == "FeatureCollection" else [content]
+        areas = [f for f in features if (f["geometry"] or {}).get("type") in ("Polygon", "MultiPolygon")]
+        polygons = shapely.make_valid(shapely.force_2d([shape(feature["geometry"]) for feature in areas]))
+        properties = [dict(feature.get("properties") or {}) for feature in areas]
+        crs = (content.get("crs") or {}).get("properties", {}).get("name")
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        RecursionError,
+        shapely.errors.ShapelyError,
+    ) as error:
+        raise InputError(f"{path} is not GeoJSON ({error}). Export the plots as GeoJSON polygons.") from error
+    if not len(polygons):
+        raise InputError(f"{path} holds no polygons. Draw each plot as one.")
+    return Outlines(polygons, properties, crs)

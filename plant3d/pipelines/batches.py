@@ -1,0 +1,80 @@
+"""Many files in one job, which several processes may share."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from pathlib import Path
+from typing import Any
+
+import torch
+from threadpoolctl import threadpool_limits
+from torch import distributed
+
+from plant3d.errors import InputError
+from plant3d.io import can_write
+from plant3d.processes import Place
+
+MOST_THREADS = 4  # beyond this they mostly wait for the interpreter
+
+
+@dataclass
+class BatchResult:
+    """The files written, and a message for each input that failed."""
+
+    written: list[Path] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+class OutputNames:
+    """The name of each input's cloud in the output folder: its own, or LAZ where its format cannot flag points."""
+
+    def __init__(self, paths: Sequence[Path], by_stem: bool = False) -> None:
+        self.names = {path: path.name if can_write(path) else f"{path.stem}.laz" for path in paths}
+        self.paths = list(self.names)
+        self._keys = {path: (path.stem if by_stem else name).casefold() for path, name in self.names.items()}
+        self._firsts = {key: path for path, key in reversed(self._keys.items())}
+
+    def claim(self, path: Path) -> str:
+        """The name, unless an earlier input has it."""
+        if (first := self._firsts[self._keys[path]]) != path:
+            raise InputError(f"{path} and {first} would both become {self.names[first]}. Rename one.")
+        return self.names[path]
+
+
+@contextmanager
+def plant_pool() -> Iterator[ThreadPoolExecutor]:
+    """A thread for each core. One plant's tensors are too small to keep several cores busy."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    pool = ThreadPoolExecutor(min(threads, MOST_THREADS), initializer=torch.set_num_threads, initargs=(1,))
+    try:
+        with threadpool_limits(1, "blas"):
+            yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+        torch.set_num_threads(threads)
+
+
+def own_device(device: str, place: Place) -> str:
+    """Unless a particular GPU is named, each process on a machine takes another."""
+    if device in ("auto", "cuda") and place.processes > 1 and torch.cuda.is_available():
+        return f"cuda:{place.local_rank % torch.cuda.device_count()}"
+    return device
+
+
+def joined(result: BatchResult, place: Place) -> BatchResult:
+    """All processes' results. Waiting for them also matters: torchrun kills the rest when one ends in failure."""
+    if place.processes == 1:
+        return result
+    parts: list[Any] = [None] * place.processes
+    borrowed = distributed.is_initialized()
+    if not borrowed:
+        distributed.init_process_group("gloo", timeout=timedelta(days=7))
+    distributed.all_gather_object(parts, result)
+    if not borrowed:
+        distributed.destroy_process_group()
+    return BatchResult(
+        [w for part in parts for w in part.written], [f for part in parts for f in part.failures]
+    )

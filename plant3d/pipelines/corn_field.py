@@ -1,0 +1,123 @@
+"""`plant3d corn`: from a field scan to trait tables and a report."""
+
+import datetime
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from plant3d.cloud import Axis, Unit
+from plant3d.errors import InputError
+from plant3d.geometry.rows import planted_area, row_order
+from plant3d.io import find_clouds, staged_results
+from plant3d.io.outlines import read_outlines
+from plant3d.pipelines.field.clouds import export_plants as export
+from plant3d.pipelines.field.clouds import write_plants
+from plant3d.pipelines.field.layout import Layout, plot_table
+from plant3d.pipelines.field.names import PlantingMap
+from plant3d.pipelines.field.plants import measure_field
+from plant3d.pipelines.field.scan import FieldScan
+from plant3d.pipelines.trait_tables import (
+    LEAVES,
+    MISSING,
+    PLANTS,
+    PLOTS,
+    REPORT,
+    TraitResults,
+    iso_date,
+    trait_tables,
+    write_results,
+)
+from plant3d.predictors.phenotyper import Phenotyper
+
+CLOUD, EXPORTED = "plants.laz", "plants"
+
+
+def corn(
+    scans: Sequence[str | Path],
+    out: str | Path,
+    *,
+    layout: str | Path | None = None,
+    ids: str | Path | None = None,
+    date: str | datetime.date | None = None,
+    export_plants: bool = False,
+    complete: bool = True,
+    checkpoints: Sequence[str | Path] = (),
+    device: str = "auto",
+    unit: Unit | None = None,
+    up: Axis = "z",
+    check: bool = True,
+    overwrite: bool = False,
+) -> TraitResults:
+    """Write `plants.csv`, `leaves.csv`, `plots.csv`, `plants.laz` and `report.html`, all or none.
+
+    Args:
+        scans: The registered stations of one field, or their folder.
+        layout: GeoJSON plot outlines, whose properties are copied into every table.
+        ids: A planting map or an earlier `plants.csv`. Its plants that are not found go to `missing.csv`.
+        export_plants: Also write each plant's measured points to `plants/`, for training.
+        check: Refuse stations that do not line up.
+    """
+    out, day, paths = (
+        Path(out),
+        iso_date(date),
+        list({path.resolve(): path for path in find_clouds(scans)}.values()),
+    )
+    outlines = read_outlines(Path(layout)) if layout else None
+    planting = PlantingMap.read(Path(ids)) if ids else None
+    models = Phenotyper.load(checkpoints, device, complete)
+    names = [PLANTS, LEAVES, PLOTS, CLOUD, REPORT, *[EXPORTED] * export_plants]
+    _protect(paths, [out / name for name in names])
+    with staged_results(out, names, overwrite, stale=[MISSING]) as folder:
+        (scratch := folder / ".work").mkdir()
+        scan = FieldScan(paths, scratch, unit, up, check)
+        plots = Layout.over(scan.sample, outlines, Path(layout)) if outlines and layout else None
+        if planting:
+            planting.placed_in(scan.sample)  # a map of another field should fail now, not after the work
+        field = measure_field(scan, models, check)
+        if not field.measured:
+            raise InputError(f"No upright corn plant was found in {paths[0]}. Check --up and --unit.")
+
+        stems = sorted(field.measured)
+        local = np.array([[field.found[stem].traits[axis] for axis in "xy"] for stem in stems])
+        order = [stems[row] for row in row_order(local)]
+        plants = [field.measured[stem] for stem in order]
+        xy = np.array([[plant.traits[axis] for axis in "xy"] for plant in plants])
+        numbers = np.arange(1, len(plants) + 1)
+        given, missing = planting.name(xy, scan.sample) if planting else (numbers.tolist(), None)
+        labels = pd.DataFrame({"plant": given, "number": numbers})
+        plot = plots.locate(xy) if plots else np.zeros(len(xy), int)
+        if plots:
+            labels = labels.join(plots.labels.reindex(plot).reset_index(drop=True))
+
+        results = trait_tables(labels, plants, day)
+        whole = pd.DataFrame({"plot": ["all"]}), np.array([planted_area(local)]), np.ones(1)
+        sizes = (plots.labels, plots.area_m2, plots.scanned_share) if plots else whole
+        results.plots, results.missing = plot_table(results.plants, plot, *sizes), missing
+        results.report, results.summary = out / REPORT, _summary(results.plots, plot, missing)
+        write_plants(scan, field, order, folder / CLOUD, scratch if export_plants else None)
+        if export_plants:
+            export(scan, dict(zip(numbers.tolist(), given, strict=True)), scratch, folder / EXPORTED)
+        write_results(results, plants, paths, scan.sample.simulated, folder)
+    return results
+
+
+def _protect(scans: Sequence[Path], outputs: Sequence[Path]) -> None:
+    """The results leave out the ground, so even --overwrite must not put them in a scan's place."""
+    for scan in scans:
+        if any(scan.resolve().is_relative_to(output.resolve()) for output in outputs):
+            raise InputError(f"The results would replace {scan}. Choose another --out.")
+
+
+def _summary(plots: pd.DataFrame, plot: np.ndarray, missing: pd.DataFrame | None) -> list[str]:
+    lines = []
+    if len(known := plots.dropna(subset="lai")):
+        lai = np.average(known["lai"], weights=known["ground_area_m2"])
+        lines.append(f"LAI is {lai:.2f} over {known['ground_area_m2'].sum():,.1f} m².")
+    if outside := int((plot < 0).sum()):
+        lines.append(f"Plants outside every plot: {outside}.")
+    if missing is not None and len(missing):
+        more = f" and {len(missing) - 20} more" * (len(missing) > 20)
+        lines.append(f"Not found, and listed in {MISSING}: {', '.join(missing['plant'][:20])}{more}.")
+    return lines

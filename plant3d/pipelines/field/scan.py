@@ -1,0 +1,103 @@
+"""The stations of one field scan, merged, checked and stored for tiling."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from plant3d.cloud import Axis, Cloud, Unit, join_columns
+from plant3d.errors import InputError, naming
+from plant3d.geometry.registration import check_adjacent
+from plant3d.geometry.sampling import random_subset
+from plant3d.geometry.single_plant import check_extent, metric_matrix
+from plant3d.geometry.spilled import SpilledPoints
+from plant3d.geometry.units import check_height, relief
+from plant3d.io import read_chunks
+from plant3d.io.crs import parse_crs
+
+SAMPLE_A_CHUNK = 20_000
+FINEST = 0.0015  # of the plants' height: closer points tell the models nothing more
+
+
+class FieldScan:
+    """Local coordinates are in metres with z up, and near zero, so that float32 holds them.
+
+    Attributes:
+        points: All measured points, in local coordinates.
+        stations: The stations' names: files, or the scans in an E57 file.
+        sample: A few points from everywhere, in the files' coordinates, with every numeric attribute's extremes.
+        height: About how tall the plants are, in metres.
+    """
+
+    def __init__(
+        self, paths: Sequence[Path], scratch: Path, unit: Unit | None, up: Axis, check: bool
+    ) -> None:
+        self.paths, self._unit, self._up = paths, unit, up
+        self.points = SpilledPoints(scratch)
+        samples: list[Cloud] = []
+        seen: dict[str, list[np.ndarray]] = {}
+        for path, chunk in self.chunks("Reading"):
+            if not samples:
+                with naming(path):
+                    self._matrix = metric_matrix(chunk)
+                self._origin = np.median(chunk.xyz[:SAMPLE_A_CHUNK], axis=0)
+            samples.append(_sample(chunk))
+            _check_alike(samples[0], chunk, paths[0], path)
+            # The reader numbers an E57 file's scans, and never mixes two in a chunk.
+            several = path.suffix.lower() == ".e57" and "scan" in chunk.attributes
+            name = f"scan {chunk.attributes['scan'][0]} of {path}" if several else str(path)
+            seen.setdefault(name, []).append(self.to_local(samples[-1].xyz))
+            self.points.append(self.to_local(chunk.xyz), list(seen).index(name))
+        if not samples:
+            raise InputError(f"{paths[0]} holds only added points. Give the scan itself.")
+        self.stations, views = list(seen), [np.concatenate(parts) for parts in seen.values()]
+        xyz = np.concatenate([sample.xyz for sample in samples])
+        attributes = join_columns([sample.attributes | {"synthetic": sample.synthetic} for sample in samples])
+        crs = next((sample.crs for sample in samples if sample.crs), None)
+        self.sample = replace(samples[0], xyz=xyz, attributes=attributes, crs=crs)
+        with naming(paths[0]):
+            check_extent(xyz)
+            # Station by station, or two that lie one above the other would pass for giants.
+            self.height = float(np.quantile([relief(view) for view in views], 0.75))
+            check_height(self.height, self.sample.unit, "what stands on the ground would be about")
+        if check:
+            check_adjacent(np.array([[view.min(axis=0), view.max(axis=0)] for view in views]), self.stations)
+        self.points.index(FINEST * self.height)
+
+    def chunks(self, doing: str) -> Iterator[tuple[Path, Cloud]]:
+        """The files' measured points, in the pieces in which `points` holds them."""
+        with tqdm(desc=doing, unit=" points", unit_scale=True, disable=None, leave=False) as progress:
+            for path in self.paths:
+                for chunk in read_chunks(path, self._unit, self._up):
+                    measured = chunk.select(~chunk.synthetic) if chunk.synthetic.any() else chunk
+                    if len(measured):
+                        yield path, measured
+                    progress.update(len(chunk))
+
+    def to_local(self, xyz: np.ndarray) -> np.ndarray:
+        return (xyz - self._origin) @ self._matrix
+
+    def to_file(self, local: np.ndarray) -> np.ndarray:
+        return local @ np.linalg.inv(self._matrix) + self._origin
+
+
+def _sample(chunk: Cloud) -> Cloud:
+    numeric = {name: values for name, values in chunk.attributes.items() if values.dtype.kind in "biuf"}
+    columns = [*chunk.xyz.T, *(values for values in numeric.values() if values.ndim == 1)]
+    extremes = [find(column) for column in columns for find in (np.argmin, np.argmax)]
+    return replace(chunk, attributes=numeric).select(
+        np.append(random_subset(len(chunk), SAMPLE_A_CHUNK), extremes)
+    )
+
+
+def _check_alike(first: Cloud, other: Cloud, first_path: Path, path: Path) -> None:
+    systems = parse_crs(first.crs), parse_crs(other.crs)
+    if (all(systems) and systems[0] != systems[1]) or (first.unit, first.z_unit) != (
+        other.unit,
+        other.z_unit,
+    ):
+        raise InputError(
+            f"{first_path} and {path} differ in CRS or unit. Export all stations in the same one."
+        )

@@ -1,0 +1,99 @@
+"""From one plant's scan to its traits: complete, label, measure."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from plant3d.errors import InputError
+from plant3d.geometry.frames import plant_frame
+from plant3d.geometry.single_plant import FEWEST_POINTS
+from plant3d.geometry.traits import Traits, measure_traits
+from plant3d.predictors.checkpoints import bundled_model, load_model, read_checkpoint
+from plant3d.predictors.corn import CornPredictor
+from plant3d.predictors.organs import FOREIGN, OrganPredictor
+
+LEAST_CONFIDENCE = 0.3  # below this, added points mark where a leaf may be, and are no surface
+FEWEST_MEASURED = 5  # points, without which a leaf is only a guess
+
+
+@dataclass(frozen=True)
+class Phenotype:
+    """What was found of one plant.
+
+    Attributes:
+        organ: (N,) for the measured points: 0 on the stem, 1 and up on leaves, and -1 if not this plant's.
+        added: (M, 3) the added points on which the traits rest, with their `added_organ` and `confidence` (M,).
+    """
+
+    organ: np.ndarray
+    added: np.ndarray
+    added_organ: np.ndarray
+    confidence: np.ndarray
+    traits: Traits
+    leaves: list[Traits]
+
+
+@dataclass(frozen=True)
+class Phenotyper:
+    """The models that measuring needs. Without a `completer`, nothing is added."""
+
+    labeller: OrganPredictor
+    completer: CornPredictor | None
+
+    @classmethod
+    def load(
+        cls, checkpoints: Sequence[str | Path] = (), device: str = "auto", complete: bool = True
+    ) -> Self:
+        """The bundled models, except that each checkpoint replaces the one of its own task."""
+        given: dict[str, str | Path] = {}
+        for path in (path for path in checkpoints if path != "bundled"):
+            task = read_checkpoint(path)["task"]
+            if task in given or (task == "corn_completion" and not complete):
+                raise InputError(
+                    f"{path} would not be used. Give at most one --checkpoint for each task that runs."
+                )
+            given[task] = path
+
+        def model(task: str) -> OrganPredictor | CornPredictor:
+            return load_model(given[task], task, device) if task in given else bundled_model(task, device)
+
+        return cls(model("corn_organs"), model("corn_completion") if complete else None)  # type: ignore[arg-type]
+
+    def __call__(self, xyz: np.ndarray, ground: float | None = None, alone: bool = True) -> Phenotype:
+        """Measure an (N, 3) plant in metres with z up.
+
+        Args:
+            ground: The soil's height, if known.
+            alone: All points are this plant's; otherwise pieces of its neighbours are set aside first.
+        """
+        frame, own = plant_frame(xyz), np.ones(len(xyz), dtype=bool)
+        if not alone:
+            kept = self.labeller(xyz, frame, alone=False, opinions=1) != FOREIGN
+            if FEWEST_POINTS <= kept.sum() < len(xyz):
+                frame, own = plant_frame(xyz[kept]), kept
+        measured, added, confidence = xyz[own], np.empty((0, 3)), np.empty(0, np.float32)
+        if self.completer is not None:
+            made = self.completer(
+                measured, frame if self.completer.preparation.protocol == "partial" else None
+            )
+            confidence = (
+                np.full(len(made.added), np.nan, np.float32) if made.confidence is None else made.confidence
+            )
+            sure = ~(confidence < LEAST_CONFIDENCE)
+            added, confidence = made.added[sure], confidence[sure]
+        points = np.concatenate([measured, added])
+        synthetic = np.arange(len(points)) >= len(measured)
+        labels = self.labeller(points, frame)
+
+        real = np.bincount(labels[~synthetic], minlength=labels.max() + 1) >= FEWEST_MEASURED
+        real[0] = False
+        used = ~synthetic | real[labels] | (labels == 0)
+        labels = (real.cumsum() * real)[labels].astype(np.int16)
+        traits, leaves = measure_traits(points[used], labels[used], synthetic[used], frame, ground)
+        organ = np.full(len(xyz), FOREIGN, np.int16)
+        organ[own] = labels[~synthetic]
+        drawn = used[synthetic]
+        return Phenotype(organ, added[drawn], labels[synthetic][drawn], confidence[drawn], traits, leaves)

@@ -1,0 +1,86 @@
+"""`report.html`: one file, with its script, style and data inside, that opens offline."""
+
+import base64
+import json
+from collections.abc import Sequence
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from plant3d.geometry.sampling import random_subset, spread_sample
+from plant3d.geometry.traits import LEAF_TRAITS, PLANT_TRAITS, Traits
+from plant3d.io import atomic_path
+from plant3d.report.colours import ADDED, LEAVES, MEASURED, TRUTH
+
+MOST_POINTS, FEWEST_POINTS, ALL_POINTS = 6000, 200, 2_200_000  # the last is 15 MB
+LEVELS = 1023
+POINT = np.dtype([("xyz", "<u4"), ("label", "u1")])  # 10 bits an axis; the organ, and 128 if added
+
+
+class Preview(NamedTuple):
+    """`POINT` records in random order, in a cube of the given side in metres."""
+
+    points: np.ndarray
+    side_m: float
+
+
+def preview(xyz: np.ndarray, organ: np.ndarray, synthetic: np.ndarray) -> Preview:
+    """A small, even sample of an (N, 3) plant in metres with z up."""
+    rng = np.random.default_rng(0)
+    rows = random_subset(len(xyz), 8 * MOST_POINTS, rng)
+    low, high = xyz[rows].min(axis=0), xyz[rows].max(axis=0)
+    side = float((high - low).max())
+    rows = rows[spread_sample(xyz[rows] - low, min(len(rows), MOST_POINTS), side / 150, rng)]
+    points = np.empty(len(rows), POINT)
+    points["xyz"] = (((xyz[rows] - (low + high) / 2) / side + 0.5) * LEVELS).round() @ [1, 2**10, 2**20]
+    points["label"] = organ[rows].clip(0, 127) + 128 * synthetic[rows]
+    return Preview(points, side)
+
+
+def write_page(
+    path: Path,
+    *,
+    title: str,
+    notes: Sequence[str],
+    plants: pd.DataFrame,
+    leaves: Sequence[Sequence[Traits]],
+    previews: Sequence[Preview],
+    plots: pd.DataFrame | None,
+) -> None:
+    """Without `plots` the plants are from separate files, and the map is a grid."""
+    shown = int(np.clip(ALL_POINTS // len(plants), FEWEST_POINTS, MOST_POINTS))
+    columns = ["leaf", *LEAF_TRAITS]
+    data = {
+        "title": title,
+        "notes": notes,
+        "traits": PLANT_TRAITS,
+        "plants": _table(plants),
+        "plots": None if plots is None else _table(plots),
+        "leafColumns": columns,
+        "leaves": [[[_short(leaf[name]) for name in columns] for leaf in plant] for plant in leaves],
+        "clouds": [
+            [base64.b64encode(p.points[:shown].tobytes()).decode(), round(p.side_m, 3)] for p in previews
+        ],
+        "colours": {"measured": MEASURED, "added": ADDED, "stem": TRUTH, "leaves": LEAVES},
+    }
+    parts = {
+        name: (files(__package__) / "page" / name).read_text("utf-8") for name in ("page.css", "page.js")
+    }
+    # With no "<" in it, no name can end the element that holds the data. It goes in last, so none is expanded.
+    parts["data"] = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
+    page = (files(__package__) / "page" / "page.html").read_text("utf-8")
+    for name, text in parts.items():
+        page = page.replace(f"{{{{{name}}}}}", text)
+    with atomic_path(path) as temporary:
+        temporary.write_text(page, encoding="utf-8")
+
+
+def _table(table: pd.DataFrame) -> dict[str, Any]:
+    return json.loads(table.to_json(orient="split", index=False, double_precision=5))
+
+
+def _short(value: float) -> float | None:
+    return float(f"{value:.3g}") if np.isfinite(value) else None
