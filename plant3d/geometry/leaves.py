@@ -13,16 +13,19 @@ INSERTION_SHARE = 0.2  # of the midrib, over which a leaf's angle and azimuth ar
 NODES = 90
 SECTIONS = 12
 WIDEST_BREAK = 0.15
+# The next two were fitted to simulated plants.
+WAVINESS = 1.07  # wavy margins add area but no width
+COLLAR = 0.02  # of the leaf's length: the part at its base that cannot be told from the stem
 WIDTH_WINDOW = 0.08  # of the leaf's length
 
 
 class Leaf(NamedTuple):
-    """A midrib (S, 3) from base to tip, its length, the greatest flat width, and the direction (3,) at the stem."""
+    """A midrib (S, 3) from base to tip, its length, its greatest flat width, and its angle from the stem in degrees."""
 
     midrib: np.ndarray
     length: float
     width: float
-    direction: np.ndarray
+    angle: float
 
 
 def lowness(points: np.ndarray) -> np.ndarray:
@@ -53,7 +56,34 @@ def measure_leaf(points: np.ndarray, area: np.ndarray) -> Leaf | None:
     places = np.linspace(start, end, 25)[:, None]
     weights = np.exp(-0.5 * ((along - places) / (WIDTH_WINDOW * length)) ** 2)
     width = float((weights @ area).max() / (WIDTH_WINDOW * length * np.sqrt(2 * np.pi)))
-    return Leaf(midrib, length, width, midrib[round(20 * INSERTION_SHARE)] - midrib[0])
+    inner, middle = midrib[round(20 * INSERTION_SHARE)], midrib[round(40 * INSERTION_SHARE)]
+    share = (along - start) / (length * INSERTION_SHARE)
+    base, chord = _underside(points[share < 1], share[share < 1], middle) or (midrib[0], inner - midrib[0])
+    # The leaf starts a little before its first labelled points, where it has bent that much less.
+    collar = COLLAR / INSERTION_SHARE
+    midrib[0] = base - collar * chord
+    chord = chord + collar * (chord - (middle - inner))
+    # In the leaf's own plane, or any sideways error would tilt an upright leaf.
+    outward = chord[:2] @ middle[:2] / (np.hypot(*middle[:2]) + 1e-12)
+    return Leaf(midrib, length, width / WAVINESS, float(np.degrees(np.arctan2(max(outward, 0), chord[2]))))
+
+
+def _underside(
+    points: np.ndarray, share: np.ndarray, outward: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The start and the span (3,) of a line along the midrib, from (N, 3) points and their shares of that span.
+
+    Near its base a blade wraps the stem, and only the strip on its underside follows the midrib.
+    """
+    if len(points) < 12:
+        return None
+    design, sideways = np.vander(share, 2), np.cross([0, 0, 1], outward)
+    line = np.linalg.lstsq(design, points)[0]
+    offsets = points - design @ line
+    across, under = offsets @ sideways, offsets @ np.cross(sideways, line[0])
+    weights = (np.exp(-0.3 * across**2 / (across.var() + 1e-18)) * np.where(under > 0, 1, 0.1))[:, None]
+    span, start = np.linalg.lstsq(design * weights, points * weights)[0]
+    return start, span
 
 
 def _distance_from_base(points: np.ndarray) -> np.ndarray:

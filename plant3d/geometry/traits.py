@@ -41,11 +41,13 @@ def measure_traits(
         xyz: (N, 3) points in metres with z up.
         organ: (N,) 0 on the stem, and 1 and up, without gaps, on the leaves.
         synthetic: (N,) true for added points.
-        ground: The soil's height, if known; otherwise the plant stands on its lowest measured point.
+        ground: The soil's height, if known; otherwise that of the stem's foot.
     """
     size, up = float(frame.scale[0]), frame.rotation[2]
     measured = xyz[~synthetic]
-    ground = _outermost(measured, -1, size) if ground is None else ground
+    if ground is None:  # a leaf may hang below the stem's foot
+        lows = (points for points in (measured, xyz[organ == 0]) if len(points) >= FEWEST_STEM_POINTS)
+        ground = max((_outermost(points, -1, size) for points in lows), default=float(xyz[:, 2].min()))
     foot = frame.origin + up * (ground - frame.origin[2]) / up[2]
     rows = random_subset(len(xyz), MOST_POINTS)
     rows = rows[np.argsort(synthetic[rows], kind="stable")]  # where both kinds lie, the measured point counts
@@ -63,14 +65,11 @@ def measure_traits(
         row = dict.fromkeys(LEAF_TRAITS, np.nan) | {"area_m2": areas[number]}
         row["synthetic_share"] = _share_added(seen[number], areas[number])
         if leaf := measure_leaf(whole.points[leaf_of == number], whole.area[leaf_of == number]):
-            (x, y, z), heading = (
-                leaf.direction,
-                (leaf.midrib[len(leaf.midrib) // 4] * [1, 1, 0]) @ frame.rotation,
-            )
+            heading = (leaf.midrib[len(leaf.midrib) // 4] * [1, 1, 0]) @ frame.rotation
             row |= {
                 "length_m": leaf.length * size,
                 "width_m": leaf.width * size,
-                "angle_deg": np.degrees(np.arctan2(np.hypot(x, y), z)),
+                "angle_deg": leaf.angle,
                 "azimuth_deg": np.degrees(np.arctan2(heading[1], heading[0])) % 360,
                 "base_height_m": frame.invert(leaf.midrib[0])[2] - ground,
             }

@@ -5,6 +5,7 @@ import io
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -41,14 +42,14 @@ def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[s
 
 def number_in(row: dict[str, str], column: str, path: Path, name: str) -> float:
     """A cell's number, written with a decimal point or comma. `name` tells the user which row it is."""
-    try:
-        if math.isfinite(value := float(row.get(column, "").replace(",", "."))):
+    cell = row.get(column, "")
+    digits = re.sub(r"[\s']", "", cell)
+    if "," in digits and "." in digits:  # the one that comes first groups thousands
+        digits = digits.replace(min(",.", key=digits.index), "")
+    with suppress(ValueError):
+        if math.isfinite(value := float(digits.replace(",", "."))):
             return value
-    except ValueError:
-        pass
-    raise InputError(
-        f"{path}: {column} of {name} is {row.get(column) or 'blank'}. Give a number, without thousands separators."
-    )
+    raise InputError(f"{path}: {column} of {name} is {cell or 'blank'}. Give a number, or remove the row.")
 
 
 def write_table(table: pd.DataFrame, path: Path, overwrite: bool = False, exact: Sequence[str] = ()) -> None:

@@ -20,7 +20,8 @@ from plant3d.predictors.corn import MOST_POINTS, Preparation
 FOREIGN, STEM = -1, 0
 QUERIES, QUERY_SPACING = 3072, 0.008
 PROBES = 512
-TOGETHER = 0.5  # the mean chance of lying on one leaf above which two groups of points are joined
+TOGETHER = 0.35  # the mean chance of lying on one leaf above which two groups of points are joined
+LEAFINESS = 0.85  # the least mean chance of being leaf; ears and tassels fall short of it
 SMALLEST_LEAF = 0.004  # of the plant's surface
 
 
@@ -65,6 +66,8 @@ class OrganPredictor(nn.Module):
         organ[on_leaf] = _leaves(
             shares[:, on_leaf], opinion.together.clamp(min=-20).sigmoid(), SMALLEST_LEAF * len(queries)
         )
+        chances = torch.bincount(organ + 1, 1 - kinds[:, 1].cpu()) / torch.bincount(organ + 1)
+        organ[on_leaf & (chances[organ + 1] < LEAFINESS)] = STEM
         followed = nearest(torch.from_numpy(points)[None], queries[None])[1][0].numpy()
         return _from_the_lowest(organ.numpy().astype(np.int16), queries.numpy())[followed]
 

@@ -86,12 +86,14 @@ class Phenotyper:
             added, confidence = made.added[sure], confidence[sure]
         points = np.concatenate([measured, added])
         synthetic = np.arange(len(points)) >= len(measured)
-        labels = self.labeller(points, frame)
+        labels = self.labeller(points, frame, alone)
+        foreign, labels = labels == FOREIGN, labels.clip(min=0)
+        foreign &= (~foreign & ~synthetic).sum() >= FEWEST_POINTS
 
         real = np.bincount(labels[~synthetic], minlength=labels.max() + 1) >= FEWEST_MEASURED
         real[0] = False
-        used = ~synthetic | real[labels] | (labels == 0)
-        labels = (real.cumsum() * real)[labels].astype(np.int16)
+        used = ~foreign & (~synthetic | real[labels] | (labels == 0))
+        labels = np.where(foreign, FOREIGN, (real.cumsum() * real)[labels]).astype(np.int16)
         traits, leaves = measure_traits(points[used], labels[used], synthetic[used], frame, ground)
         organ = np.full(len(xyz), FOREIGN, np.int16)
         organ[own] = labels[~synthetic]

@@ -91,6 +91,6 @@ class CornOrgans(Task):
                 "For another size, pass --model.pretrained false."
             )
         self.load_state_dict(
-            {k: v for k, v in completer["state_dict"].items() if ".head." not in k}, strict=False
+            {k: v for k, v in completer["state_dict"].items() if k in self.state_dict()}, strict=False
         )
         self.seen_plants |= set(completer["seen_plants"])

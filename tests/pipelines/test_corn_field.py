@@ -3,8 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import pye57
 import pytest
 from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
 from shapely.geometry import box, mapping
 
 import plant3d
@@ -182,3 +184,20 @@ def test_the_real_plots_stems_are_found(shared_data):
     feet = find_stems(find_vegetation(plant3d.read(shared_data / "maize/field/plot.laz").xyz)).feet[:, :2]
     found = (KDTree(feet).query(pd.read_csv(shared_data / "maize/field/stems.csv"))[0] < 0.15).sum()
     assert found >= 37 and len(feet) - found <= 3
+
+
+def test_the_scans_of_an_e57_file_are_stations_with_their_poses_applied(field, tmp_path):
+    cloud = field[1].select(slice(None, None, 2))
+    for name, error in (("right.e57", 0), ("wrong.e57", 0.2)):
+        with pye57.E57(str(tmp_path / name), mode="w") as file:
+            for number in range(4):
+                turn, place = Rotation.from_euler("z", number), np.array([number, 5.0, 1.0])
+                own = turn.inv().apply(cloud.xyz[cloud.attributes["station"] == number] - place)
+                columns = {f"cartesian{axis}": values for axis, values in zip("XYZ", own.T, strict=True)}
+                file.write_scan_raw(
+                    columns, rotation=np.roll(turn.as_quat(), 1), translation=place + error * (number == 3)
+                )
+    found = corn([tmp_path / "right.e57"], tmp_path / "out", complete=False).plants
+    assert np.abs(found[["x", "y"]] - field[0][["x", "y"]]).max(axis=None) < 0.03
+    with pytest.raises(plant3d.InputError, match=r"scan 3 of .* do not line up"):
+        corn([tmp_path / "wrong.e57"], tmp_path / "other")

@@ -88,7 +88,7 @@ def _sample(chunk: Cloud) -> Cloud:
     columns = [*chunk.xyz.T, *(values for values in numeric.values() if values.ndim == 1)]
     extremes = [find(column) for column in columns for find in (np.argmin, np.argmax)]
     return replace(chunk, attributes=numeric).select(
-        np.append(random_subset(len(chunk), SAMPLE_A_CHUNK), extremes)
+        np.union1d(random_subset(len(chunk), SAMPLE_A_CHUNK), extremes)
     )
 
 
