@@ -10,6 +10,7 @@ from torch import nn
 
 from plant3d.geometry.frames import Frame, paper_frame, plant_frame
 from plant3d.geometry.sampling import first_in_voxel, random_subset, spread_sample
+from plant3d.models.completion.base import NEAR_COPY
 from plant3d.models.completion.catalogue import build_network
 from plant3d.ops import nearest
 
@@ -18,7 +19,6 @@ Protocol = Literal["partial", "paper"]
 # Lengths are shares of the plant's size.
 INPUT_SPACING = 0.01
 ADDED_SPACING = 0.005
-NEAR_COPY = 0.006
 MOST_POINTS = 200_000  # more measured points than this show nothing new at these spacings
 
 

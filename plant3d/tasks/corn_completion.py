@@ -46,6 +46,8 @@ class CornCompletion(Task):
         grid_bias: GRNet family: below 0, the predicted grid starts emptier, which suits short runs.
         depth: leaf_completer: attention blocks.
         tokens: leaf_completer: anchors on the measured plant.
+        second_depth: leaf_completer: attention blocks of the second round; 0 for none.
+        second_from: leaf_completer: the step at which the second round joins.
         inversion_steps: shape_inversion: steps in each of the four stages.
         inversion_starts: shape_inversion: random codes from which the best is chosen.
     """
@@ -78,6 +80,8 @@ class CornCompletion(Task):
         grid_bias: float | None = None,
         depth: int | None = None,
         tokens: int | None = None,
+        second_depth: int | None = None,
+        second_from: int | None = None,
         inversion_steps: int | None = None,
         inversion_starts: int | None = None,
     ) -> None:

@@ -90,10 +90,10 @@ TASKS = {
                 "small": _decaying(1e-3, 8, 1600, epochs=2, width=16, input_points=1024, target_points=8192),
             },
             "leaf_completer": {  # ours has no paper: that preset is the bundled model's recipe
-                "paper": _decaying(2e-3, 8, 4400, epochs=20)
+                "paper": _decaying(2e-3, 8, 4400, epochs=36, lr_cycle_steps=11000, second_from=14850)
                 | _LEAF_COMPLETER
                 | {"data.simulated_plants": 2000, "trainer.check_val_every_n_epoch": 4},
-                "small": _decaying(3e-3, 8, 1600, width=96) | _LEAF_COMPLETER,
+                "small": _decaying(3e-3, 8, 1600, width=96, second_depth=0) | _LEAF_COMPLETER,
             },
         },
     ),

@@ -100,3 +100,17 @@ def test_muon_takes_orthogonal_steps_and_adams_for_the_rest():
     values = torch.linalg.svdvals(matrix.detach())
     assert values.max() / values.min() < 2
     torch.testing.assert_close(bias, twin)
+
+
+def test_the_second_round_joins_at_its_step_and_stays_when_fine_tuning(pair):
+    def network():
+        return LeafCompleter(width=64, depth=1, tokens=48, second_depth=1, second_from=5, input_points=1024)
+
+    trained, tuned = network(), network()
+    for step, rounds in ((4, 1), (5, 2)):
+        trained.losses(*pair, step)["loss"].backward()
+        assert len(trained.rounds(pair[0])) == rounds
+        assert (trained.second.head.output.weight.grad is not None) == (rounds == 2)
+    tuned.load_state_dict(trained.state_dict())
+    tuned.losses(*pair, 0)
+    assert len(tuned.rounds(pair[0])) == 2

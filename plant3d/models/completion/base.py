@@ -5,6 +5,8 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
+NEAR_COPY = 0.006  # of the plant's size: a point this close to a measured one adds nothing
+
 
 class CompletionNetwork(nn.Module, ABC):
     """Maps partial plants to complete ones, in the plant's frame.

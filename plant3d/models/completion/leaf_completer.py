@@ -1,52 +1,18 @@
 """Our own completer: it predicts only what is missing, as thin patches of surface."""
 
 import torch
-from torch import Tensor, nn
-from torch.nn.functional import normalize, softplus
+from torch import Tensor
 
 from plant3d.errors import check_settings
 from plant3d.models.blocks.anchor_network import AnchorNetwork, full_precision
-from plant3d.models.blocks.stem_attention import Anchors
 from plant3d.models.completion.base import CompletionNetwork
+from plant3d.models.completion.patch_head import PatchHead
 from plant3d.models.completion.patches import Patches, missing_surface
+from plant3d.models.completion.second_round import SecondRound
 from plant3d.models.completion.sheets import sheet_points
 
-PATCHES_A_TOKEN = 4
-THINNEST = 0.002  # of the plant's size; scans are no sharper
+FIRST_ROUND_WEIGHT = 0.3
 TYPICAL_GAP = 500  # voxels; keeps the loss below about 10
-
-
-class PatchHead(nn.Module):
-    """From each token's features to patches of missing surface, at its rim or far beyond."""
-
-    FIELDS = (9, 9, 3, 1, 1)
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.layers = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.SiLU())
-        self.output = nn.Linear(2 * width, PATCHES_A_TOKEN * sum(self.FIELDS))
-        nn.init.normal_(self.output.weight, std=0.01)
-        free, in_plane, *_ = self.output.bias.data.zero_().view(PATCHES_A_TOKEN, -1).split(self.FIELDS, dim=1)
-        free.normal_(0, 0.1)
-        in_plane.normal_(0, 1)
-
-    def forward(self, features: Tensor, anchors: Anchors, plane: Tensor) -> Patches:
-        """Features are (B, T, C); `plane` (B, T, 3, 3) projects onto the measured surface near each anchor."""
-        raw = self.output(self.layers(features)).unflatten(-1, (PATCHES_A_TOKEN, -1))
-        free, in_plane, spread, reach, area = raw.split(self.FIELDS, dim=-1)
-        rows = (*features.shape[:2], -1, 3)
-        # Part of every vector lies in the measured surface, so that carrying a leaf straight on is easy to learn.
-        vectors = (free.reshape(rows) + in_plane.reshape(rows) @ plane) @ anchors.axes
-        offset, along, across = vectors.unflatten(2, (-1, 3)).unbind(3)
-        along = normalize(along, dim=-1, eps=1e-4)
-        normal = normalize(torch.cross(along, across, dim=-1), dim=-1, eps=1e-4)
-        fields = (
-            2 * softplus(area[..., 0]),
-            anchors.position[:, :, None] + 0.04 * offset * (0.5 * reach).clamp(max=3).exp(),
-            torch.stack([along, torch.cross(normal, along, dim=-1), normal], dim=-2),
-            THINNEST + 0.02 * spread.clamp(max=4).exp(),
-        )
-        return Patches(*(field.flatten(1, 2) for field in fields))
 
 
 class LeafCompleter(AnchorNetwork, CompletionNetwork):
@@ -59,6 +25,8 @@ class LeafCompleter(AnchorNetwork, CompletionNetwork):
         width: Channels of a token; a multiple of 32.
         depth: Attention blocks.
         tokens: Anchors on the measured plant.
+        second_depth: Attention blocks of the second round; 0 for none.
+        second_from: The training step at which the second round joins, for good.
     """
 
     def __init__(
@@ -66,23 +34,49 @@ class LeafCompleter(AnchorNetwork, CompletionNetwork):
         width: int = 128,
         depth: int = 8,
         tokens: int = 160,
+        second_depth: int = 3,
+        second_from: int = 0,
         input_points: int = 2048,
         target_points: int = 4096,
     ) -> None:
         super().__init__(width, depth, tokens, input_points)
-        check_settings("model", [("target_points", target_points, target_points > 0, "at least 1")])
-        self.target_points = target_points
+        checks = [
+            ("target_points", target_points, target_points > 0, "at least 1"),
+            ("second_depth", second_depth, second_depth >= 0, "0 or more"),
+        ]
+        check_settings("model", checks)
+        self.target_points, self.second_from = target_points, second_from
         self.head = PatchHead(width)
+        self.second = SecondRound(width, second_depth) if second_depth else None
+        self.second_joined = second_from <= 0
+
+    def rounds(self, partial: Tensor) -> list[Patches]:
+        """(B, N, 3) to each round's idea of the surface that each plant lacks."""
+        features, anchors, plane, _ = self.encode(partial)
+        first = self.head(features, anchors, plane)
+        if self.second is None or not self.second_joined:
+            return [first]
+        features, scouted = self.second(features, anchors, first, partial)
+        both = zip(self.head(features, anchors, plane), scouted, strict=True)
+        return [first, Patches(*(torch.cat(pair, dim=1) for pair in both))]
 
     def patches(self, partial: Tensor) -> Patches:
-        """(B, N, 3) to the surface that each plant lacks."""
-        features, anchors, plane, _ = self.encode(partial)
-        return self.head(features, anchors, plane)
+        return self.rounds(partial)[-1]
 
     def losses(self, partial: Tensor, complete: Tensor, step: int) -> dict[str, Tensor]:
+        self.second_joined |= step >= self.second_from
         with full_precision(partial):
-            surprise = self.patches(partial.float()).surprise(*missing_surface(partial, complete))
-        return {"loss": surprise.mean() / TYPICAL_GAP}
+            missing = missing_surface(partial, complete)
+            terms = [
+                patches.surprise(*missing).mean() / TYPICAL_GAP for patches in self.rounds(partial.float())
+            ]
+        return {"loss": terms[-1].lerp(terms[0], FIRST_ROUND_WEIGHT)}
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self.second_joined, device="cpu")
+
+    def set_extra_state(self, state: Tensor) -> None:
+        self.second_joined = bool(state)
 
     def forward(self, partial: Tensor) -> Tensor:
         """The input and the patches' centres, faint ones too; `propose` gives the finished surface."""

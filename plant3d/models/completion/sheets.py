@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from plant3d.geometry.sampling import first_in_voxel
+from plant3d.models.completion.base import NEAR_COPY
 from plant3d.models.completion.patches import Patches, missing_share, monomials
 from plant3d.ops import nearest
 
@@ -23,6 +24,7 @@ TIERS = ((0.35, 0.007), (0.14, 0.011), (0.07, 0.017))
 DOUBT = 2.6  # a point's odds of being right are its intensity over this times its distance from the scan
 LEAST_GAIN = 4e-3  # voxels of surface times the fall in their squared distance
 MOST_TRACED = 400
+NEGLIGIBLE = 0.002  # of the intensity
 
 
 def sheet_points(patches: Patches, measured: Tensor) -> tuple[Tensor, Tensor]:
@@ -33,7 +35,11 @@ def sheet_points(patches: Patches, measured: Tensor) -> tuple[Tensor, Tensor]:
     likely = torch.nonzero(patches.area[0] > FAINTEST_PATCH).mT
     if not likely.numel():
         return measured[:0], measured[:0, 0]
-    patches = _thinnest_axis_last(patches.select(likely))
+    patches = patches.select(likely)
+    cells = (patches.centre[0] / 0.2).floor()
+    patches = _thinnest_axis_last(
+        patches.select((cells @ cells.new_tensor([400, 1, 20])).argsort(stable=True)[None])
+    )
     points, area = _scatter(patches)
     points, intensity = _settle(points, patches._replace(spread=(patches.spread**2 + BLUR**2).sqrt()))
     gap = nearest(points[None], measured[None])[0][0].sqrt()
@@ -72,22 +78,29 @@ def _settle(points: Tensor, patches: Patches) -> tuple[Tensor, Tensor]:
         torch.ones_like(peak[:, None]),
     ]
     table = torch.cat(per_patch, dim=1) * peak[:, None]
-    for _ in range(2):
-        # In slices that stay in the processor's cache.
-        sums = [
-            (part @ quadrics.T).reciprocal_().square_().square_() @ table
-            for part in monomials(points).split(256)
-        ]
-        across, pull, stiffness, intensity = torch.cat(sums).split([9, 3, 1, 1], dim=1)
-        points = points + (pull - (across.unflatten(1, (3, 3)) * points[:, None]).sum(dim=-1)) / stiffness
-    return points, intensity[:, 0]
+    settled, intensities = [], []
+    for part in points.split(256):
+        # Neighbouring candidates feel few of the patches, and every eighth of them tells which.
+        felt = _falloff(part[::8], quadrics) * peak
+        near = torch.nonzero((felt > NEGLIGIBLE * felt.sum(dim=1, keepdim=True)).any(dim=0))[:, 0]
+        for _ in range(2):
+            sums = _falloff(part, quadrics[near]) @ table[near]
+            across, pull, stiffness, intensity = sums.split([9, 3, 1, 1], dim=1)
+            part = part + (pull - (across.unflatten(1, (3, 3)) * part[:, None]).sum(dim=-1)) / stiffness
+        settled.append(part)
+        intensities.append(intensity[:, 0])
+    return torch.cat(settled), torch.cat(intensities)
+
+
+def _falloff(points: Tensor, quadrics: Tensor) -> Tensor:
+    return (monomials(points) @ quadrics.T).reciprocal_().square_().square_()
 
 
 def _choose(points: np.ndarray, intensity: np.ndarray, area: np.ndarray, gap: np.ndarray) -> np.ndarray:
     """The (C,) mask of the candidates to keep; they come in order of falling intensity."""
     chosen = np.zeros(len(points), dtype=bool)
     for least, spacing in TIERS:
-        tier = np.flatnonzero((intensity > least) & (gap > 0.006))
+        tier = np.flatnonzero((intensity > least) & (gap > NEAR_COPY))
         chosen[tier[first_in_voxel(points[tier], spacing)]] = True
     rest = np.flatnonzero((intensity <= TIERS[-1][0]) & (gap > 0.015))
     if len(rest):
