@@ -43,6 +43,7 @@ def match(found, true, within):
         f"Found {hit.sum()} of {len(true)} within {100 * within:g} cm, {len(found) - hit.sum()} extra",
         end=", ",
     )
+    print(f"{len(KDTree(found[['x', 'y']]).query_pairs(within))} doubled", end=", ")
     print(f"F1 {2 * hit.sum() / (len(found) + len(true)):.3f}")
     return found.iloc[nearest[hit]].reset_index(), true[hit].reset_index()
 

@@ -3,7 +3,7 @@ task: corn_completion
 group: corn
 presets:
   small:
-    minutes: 8
+    minutes: 2
     data.samples_per_epoch: 560
     trainer.check_val_every_n_epoch: 1000  # once, at the end
 columns:
@@ -14,11 +14,6 @@ columns:
   raw_f_score: Raw F@1%
   samples: Samples seen
 rows:
-  - name: MSGRNet+OA, long budget
+  - name: MSGRNet+OA
     seeds: [0, 1, 2]
-  - name: MSGRNet+OA, short budget
-    seeds: [0, 1, 2]
-    presets: {small: {minutes: 2}, paper: {trainer.max_epochs: 60}}
-notes: >
-  A seed changes the first weights and the training samples. At the small preset, the long budget is that of
-  Tables 1 and 2, and the short one that of the other tables.
+notes: A seed changes the first weights and the training samples.

@@ -16,7 +16,7 @@ CELL = 0.008
 MOST_CELLS = 1500
 STEEP = 0.5  # the largest upward part of the normal of an upright surface
 LEANS = np.arange(-3, 4) * 0.05
-WHOLE_SUPPORT, CLEAR_SUPPORT, LEAST_SUPPORT = 0.85, 0.55, 0.22
+WHOLE_SUPPORT, CLEAR_SUPPORT, FAIR_SUPPORT, LEAST_SUPPORT = 0.85, 0.7, 0.55, 0.22
 CLOSEST, CLOSEST_M = 0.05, 0.09
 
 
@@ -58,7 +58,7 @@ def find_stems(vegetation: Vegetation) -> Stems:
         support[stem] *= WEIGHTS[np.unique(layer[on[free[on]]])].sum() / max(
             WEIGHTS[np.unique(layer[on])].sum(), 1
         )
-        free[rows[off < 3.5 * cell]] &= support[stem] < CLEAR_SUPPORT
+        free[rows[off < 3.5 * cell]] &= support[stem] < FAIR_SUPPORT
     stems = Stems(np.column_stack([feet, vegetation.terrain.at(feet)]), leans, support)
     stems = stems.select(support > LEAST_SUPPORT)
     stems = distinct(stems, min(CLOSEST * canopy, CLOSEST_M), float(levels[LAYERS // 3]))
@@ -76,28 +76,33 @@ def distinct(stems: Stems, closest: float, height: float) -> Stems:
 
 
 def _believable(stems: Stems) -> np.ndarray:
-    """(S,) mask, for stems in order of support, of the clear ones and of faint ones that fill a gap in a row of those.
+    """(S,) mask, for stems in order of support, of the clear ones and of fainter ones that stand in a row.
 
     A hanging leaf looks as much like a stem as a mostly hidden stem does, but seldom stands in line.
     """
     kept = stems.support > CLEAR_SUPPORT
     places = stems.feet[:, 0] + 1j * stems.feet[:, 1]
     clear = places[kept]
+    fair = stems.support > FAIR_SUPPORT
     if len(clear) < 3:
-        return kept
+        return fair
     distance, nearest = KDTree(stems.feet[kept, :2]).query(stems.feet[kept, :2], 2)
     spacing, along = np.median(distance[:, 1]), (clear[nearest[:, 1]] - clear) / distance[:, 1]
     # Two plants in one hill both show a whole stem.
     crowded = (distance[:, 1] < 0.4 * spacing) & (nearest[:, 1] < np.arange(len(clear)))
     kept[kept] = ~crowded | (stems.support[kept] > WHOLE_SUPPORT)
     for stem in np.flatnonzero(~kept):
-        offsets = clear - places[stem]
-        near = np.abs(offsets) < 3.5 * spacing
-        if near.any() and np.abs(places[kept] - places[stem]).min() > 0.6 * spacing:
+        offsets, near = places[kept] - places[stem], np.abs(clear - places[stem]) < 6 * spacing
+        if not near.any():
+            kept[stem] = fair[stem]
+        elif np.abs(offsets).min() > 0.65 * spacing:
             # Squaring makes opposite directions agree.
-            offsets = offsets[near] * np.exp(-0.5j * np.angle((along[near] ** 2).sum()))
+            offsets = offsets[np.abs(offsets) < 3.5 * spacing] * np.exp(
+                -0.5j * np.angle((along[near] ** 2).sum())
+            )
             in_line = offsets.real[np.abs(offsets.imag) < 0.25 * spacing]
-            kept[stem] = in_line.min(initial=0) < 0 < in_line.max(initial=0)
+            sides = int((in_line < 0).any()) + int((in_line > 0).any())
+            kept[stem] = sides >= (1 if fair[stem] else 2)
     return kept
 
 

@@ -72,7 +72,7 @@ class CornPredictor(nn.Module):
         self.network = build_network(network, network_settings)
         self.preparation = Preparation(self.network.input_points, self.network.target_points, protocol)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def forward(self, xyz: np.ndarray, frame: Frame | None = None) -> Completion:
         """Complete an (N, 3) float64 plant with z up, in any unit and position. Always the same for one input."""
         rng = np.random.default_rng(0)
@@ -81,11 +81,11 @@ class CornPredictor(nn.Module):
         device = next(self.parameters()).device
         was_training = self.training
         try:
-            points, confidence = self.eval().network.propose(
-                self.preparation.prepare(measured, rng).to(device)
-            )
+            network = self.eval().network if was_training else self.network  # switching visits every layer
+            points, confidence = network.propose(self.preparation.prepare(measured, rng).to(device))
         finally:
-            self.train(was_training)
+            if was_training:
+                self.train()
         raw = points.float().cpu().numpy()
         kept = _new_points(raw, measured)
         scores = None if confidence is None else confidence.float().cpu().numpy()[kept]

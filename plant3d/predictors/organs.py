@@ -35,7 +35,7 @@ class OrganPredictor(nn.Module):
         self.network = OrganLabeller(**network_settings)
         self.preparation = Preparation(self.network.input_points)
 
-    @torch.no_grad()
+    @torch.inference_mode()
     def forward(
         self, xyz: np.ndarray, frame: Frame | None = None, alone: bool = True, opinions: int = 2
     ) -> np.ndarray:

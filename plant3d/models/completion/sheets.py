@@ -24,6 +24,7 @@ TIERS = ((0.35, 0.007), (0.14, 0.011), (0.07, 0.017))
 DOUBT = 2.6  # a point's odds of being right are its intensity over this times its distance from the scan
 LEAST_GAIN = 4e-3  # voxels of surface times the fall in their squared distance
 MOST_TRACED = 400
+SLICE = 288  # candidates; a multiple of 12
 NEGLIGIBLE = 0.002  # of the intensity
 
 
@@ -78,22 +79,21 @@ def _settle(points: Tensor, patches: Patches) -> tuple[Tensor, Tensor]:
         torch.ones_like(peak[:, None]),
     ]
     table = torch.cat(per_patch, dim=1) * peak[:, None]
-    settled, intensities = [], []
-    for part in points.split(256):
-        # Neighbouring candidates feel few of the patches, and every eighth of them tells which.
-        felt = _falloff(part[::8], quadrics) * peak
-        near = torch.nonzero((felt > NEGLIGIBLE * felt.sum(dim=1, keepdim=True)).any(dim=0))[:, 0]
-        for _ in range(2):
-            sums = _falloff(part, quadrics[near]) @ table[near]
-            across, pull, stiffness, intensity = sums.split([9, 3, 1, 1], dim=1)
-            part = part + (pull - (across.unflatten(1, (3, 3)) * part[:, None]).sum(dim=-1)) / stiffness
-        settled.append(part)
-        intensities.append(intensity[:, 0])
-    return torch.cat(settled), torch.cat(intensities)
+    # Neighbouring candidates feel few of the patches, and every twelfth of them tells which.
+    felt = _falloff(monomials(points[::12]), quadrics).mul_(peak)
+    felt = felt > NEGLIGIBLE * felt.sum(dim=1, keepdim=True)
+    nears = [torch.nonzero(part.any(dim=0))[:, 0] for part in felt.split(SLICE // 12)]
+    slices = [(quadrics[near], table[near]) for near in nears]
+    for _ in range(2):
+        parts = zip(monomials(points).split(SLICE), slices, strict=True)
+        sums = torch.cat([_falloff(part, near) @ values for part, (near, values) in parts])
+        across, pull, stiffness, intensity = sums.split([9, 3, 1, 1], dim=1)
+        points = points + (pull - (across.unflatten(1, (3, 3)) * points[:, None]).sum(dim=-1)) / stiffness
+    return points, intensity[:, 0]
 
 
-def _falloff(points: Tensor, quadrics: Tensor) -> Tensor:
-    return (monomials(points) @ quadrics.T).reciprocal_().square_().square_()
+def _falloff(terms: Tensor, quadrics: Tensor) -> Tensor:
+    return (terms @ quadrics.T).reciprocal_().square_().square_()
 
 
 def _choose(points: np.ndarray, intensity: np.ndarray, area: np.ndarray, gap: np.ndarray) -> np.ndarray:

@@ -46,7 +46,7 @@ class FieldPlants:
 
 
 def measure_field(scan: FieldScan, models: Phenotyper, check: bool) -> FieldPlants:
-    reach = float(np.clip(0.7 * scan.height, 0.4, 1.3))
+    reach = float(np.clip(0.7 * scan.tallest, 0.4, 1.3))
     tiles = scan.points.tiles(TILE_POINTS, longest=max(4.0, 12 * scan.height), shortest=2 * reach)
     stems = _find_stems(scan, tiles, reach, check)
     plants = FieldPlants(

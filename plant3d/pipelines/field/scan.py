@@ -13,7 +13,7 @@ from plant3d.geometry.registration import check_adjacent
 from plant3d.geometry.sampling import random_subset
 from plant3d.geometry.single_plant import check_extent, metric_matrix
 from plant3d.geometry.spilled import SpilledPoints
-from plant3d.geometry.units import check_height, relief
+from plant3d.geometry.units import SHORTEST_M, check_height, relief
 from plant3d.io import read_chunks
 from plant3d.io.crs import parse_crs
 
@@ -28,7 +28,7 @@ class FieldScan:
         points: All measured points, in local coordinates.
         stations: The stations' names: files, or the scans in an E57 file.
         sample: A few points from everywhere, in the files' coordinates, with every numeric attribute's extremes.
-        height: About how tall the plants are, in metres.
+        height: About how tall the plants are, in metres; `tallest` is of the tallest things.
     """
 
     def __init__(
@@ -60,8 +60,10 @@ class FieldScan:
         with naming(paths[0]):
             check_extent(xyz)
             # Station by station, or two that lie one above the other would pass for giants.
-            self.height = float(np.quantile([relief(view) for view in views], 0.75))
-            check_height(self.height, self.sample.unit, "what stands on the ground would be about")
+            usual, self.tallest = np.quantile([relief(view) for view in views], 0.75, axis=0).tolist()
+            self.height = usual if usual > SHORTEST_M else self.tallest  # most of a scan may be bare ground
+            crop = " If the unit is right, crop the scan to the field."
+            check_height(self.height, self.sample.unit, "what stands on the ground would be about", crop)
         if check:
             check_adjacent(np.array([[view.min(axis=0), view.max(axis=0)] for view in views]), self.stations)
         self.points.index(FINEST * self.height)
