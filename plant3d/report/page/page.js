@@ -114,7 +114,7 @@ function colourMap() {
 
 // The 3D view
 
-const view = { points: [], side: 1, turn: 0.4, tilt: 0.15, zoom: 1 };
+const view = { points: [], side: 1, turn: 0, tilt: 0.15, zoom: 1 };
 
 function unpack(encoded) {
   const bytes = new DataView(Uint8Array.from(atob(encoded), (letter) => letter.charCodeAt(0)).buffer);
@@ -123,6 +123,12 @@ function unpack(encoded) {
     const [x, y, z] = [0, 10, 20].map((shift) => ((bits >> shift) & 1023) / 1023 - 0.5);
     return { x, y, z, organ: label & 127, added: label > 127 };
   });
+}
+
+function widestBearing(points) {
+  const mean = (value) => points.reduce((sum, point) => sum + value(point), 0) / points.length;
+  const [x, y] = [mean((p) => p.x), mean((p) => p.y)];
+  return Math.atan2(2 * mean((p) => (p.x - x) * (p.y - y)), mean((p) => (p.x - x) ** 2 - (p.y - y) ** 2)) / 2;
 }
 
 function drawPlant() {
@@ -165,6 +171,7 @@ function choose(index) {
   byId("leaves-title").textContent = `Leaves of plant ${names[index]}, from the lowest`;
   fillTable(byId("leaves"), data.leafColumns, data.leaves[index]);
   Object.assign(view, { points: unpack(data.clouds[index][0]), side: data.clouds[index][1] });
+  view.turn = -widestBearing(view.points);
   drawPlant();
 }
 
