@@ -47,7 +47,10 @@ def test_points_fall_on_each_leaf_in_proportion_to_its_area():
 
 @pytest.mark.parametrize(
     ("age", "heights", "leaves", "parts"),
-    [(0, (0.08, 0.3), (3, 5), {Part.STEM, Part.LEAF}), (1, (1.5, 2.8), (9, 14), set(Part))],
+    [
+        (0, (0.08, 0.3), (3, 5), {Part.STEM, Part.LEAF}),
+        (1, (1.5, 2.8), (9, 14), {Part.STEM, Part.LEAF, Part.EAR, Part.TASSEL}),
+    ],
 )
 def test_seedlings_and_silking_plants_have_their_size_and_organs(age, heights, leaves, parts):
     shoots = [grow_maize(np.random.default_rng(seed), age) for seed in range(9)]
