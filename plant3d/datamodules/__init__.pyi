@@ -1,1 +1,2 @@
 from .corn import CornDataModule as CornDataModule
+from .detection import DetectionDataModule as DetectionDataModule

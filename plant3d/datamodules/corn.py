@@ -1,26 +1,22 @@
 """Corn plants for training and scoring, from a folder, from the simulator, or both."""
 
-import os
-from operator import itemgetter
+from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
-from platformdirs import user_cache_path
-from pytorch_lightning import LightningDataModule
 from torch import Tensor
 from torch.utils.data import DataLoader
 
 from plant3d.cloud import Axis
+from plant3d.datamodules.base import PlantData, scoring_loader
 from plant3d.datamodules.corn_folders import Plant, find_plants, resplit, split_plants
-from plant3d.datamodules.corn_samples import FreshSamples, Scan, ScoredScans, Shapes, TrainingPairs
+from plant3d.datamodules.corn_samples import Scan, ScoredScans, Shapes, TrainingPairs
 from plant3d.datamodules.organ_samples import LabelledPlant, LabelledPlants, LabelledSamples, check_labelled
 from plant3d.errors import InputError, check_settings
-from plant3d.io import atomic_folder
 from plant3d.predictors.corn import Preparation, Protocol
 from plant3d.simulation.corn_dataset import SIMULATOR_VERSION, write_corn_dataset
 
 
-class CornDataModule(LightningDataModule):
+class CornDataModule(PlantData[Plant]):
     """Corn plants, split by plant: partial and complete clouds, or organ labels, as the task being run needs.
 
     Args:
@@ -57,44 +53,28 @@ class CornDataModule(LightningDataModule):
         num_workers: int = 0,
         seed: int = 0,
     ) -> None:
-        super().__init__()
+        super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)
         checks = [
-            ("batch_size", batch_size, batch_size >= 1, "at least 1"),
-            ("samples_per_epoch", samples_per_epoch, samples_per_epoch >= 1, "at least 1"),
             ("simulated_share", simulated_share, 0 <= simulated_share <= 1, "from 0 to 1"),
             ("simulated_plants", simulated_plants, simulated_plants >= 3, "at least 3"),
             ("val_share", val_share, 0 < val_share < 1, "between 0 and 1"),
             ("test_share", test_share, 0 < test_share < 1, "between 0 and 1"),
             ("train_share", train_share, train_share is None or 0 < train_share < 1, "between 0 and 1"),
-            ("num_workers", num_workers, num_workers >= 0, "0 or more"),
-            ("seed", seed, seed >= 0, "0 or more"),
         ]
         check_settings("data", checks)
-        self.root = None if root is None else Path(root)
-        self.batch_size, self.samples_per_epoch, self.num_workers = batch_size, samples_per_epoch, num_workers
         self.simulated_share = simulated_share if self.root else 1.0
         self.simulated_plants, self.val_share, self.test_share = simulated_plants, val_share, test_share
-        self.train_share, self.protocol, self.augment, self.seed = train_share, protocol, augment, seed
+        self.train_share, self.protocol, self.augment = train_share, protocol, augment
         self.up: Axis = up if self.root else "z"
-        self.plants: dict[str, list[Plant]] = {}
         self._shapes = Shapes()
         self._scored: dict[str, ScoredScans | LabelledPlants] = {}
 
-    @property
-    def simulated_folder(self) -> Path:
-        """Where the simulator's plants are kept: under `PLANT3D_CACHE`, or else in the user's cache."""
-        cache = Path(os.environ.get("PLANT3D_CACHE") or user_cache_path("plant3d"))
-        return cache / f"corn-v{SIMULATOR_VERSION}-{self.simulated_plants}"
+    def simulation(self) -> tuple[str, Callable[[Path], None]]:
+        count = self.simulated_plants
+        return f"corn-v{SIMULATOR_VERSION}-{count}", lambda folder: write_corn_dataset(folder, count)
 
-    def prepare_data(self) -> None:
-        folder = self.simulated_folder
-        if self.simulated_share and not folder.is_dir():
-            try:
-                with atomic_folder(folder) as scratch:
-                    write_corn_dataset(scratch, self.simulated_plants)
-            except OSError:
-                if not folder.is_dir():  # otherwise another run finished the same plants first
-                    raise
+    def find(self, root: Path) -> dict[str, list[Plant]]:
+        return find_plants(root, self.up if root == self.root else "z")
 
     def setup(self, stage: str | None = None) -> None:
         if not self.plants:
@@ -111,59 +91,16 @@ class CornDataModule(LightningDataModule):
                         check_labelled(plant, organ)
             self.val_dataloader(), self.test_dataloader()
 
-    def training_digests(self) -> set[str]:
-        """Digests of the real plants that training and the choice of a checkpoint use."""
-        return {
-            plant.digest()
-            for split in ("train", "val")
-            for plant in self.plants[split]
-            if not plant.simulated
-        }
-
-    def score_only(self, seen: set[str]) -> int:
-        """Test on the `test` folder of `root`, or else on all its plants, less those whose digests are `seen`.
-
-        Returns:
-            How many were left out. A folder called `val` or `train` is scored whole, as asked.
-        """
-        assert self.root is not None
-        found = find_plants(self.root, self.up)
-        plants = found.get("test") or found.get("")
-        if not plants:
-            raise InputError(f"{self.root} has no test folder. Give the folder of the plants to score.")
-        named = self.root.resolve().name.lower() in ("train", "val")
-        self.plants = {"test": [plant for plant in plants if named or plant.digest() not in seen]}
-        if not self.plants["test"]:
-            raise InputError(
-                f"The model was trained on every plant in {self.root}. Give plants that it has not seen."
-            )
-        return len(plants) - len(self.plants["test"])
-
     def train_dataloader(self) -> DataLoader[tuple[Tensor, Tensor]]:
-        plants = list(self.plants["train"])
-        chances = np.full(len(plants), 1 / len(plants))
-        if self.root and self.simulated_share:
-            grown = find_plants(self.simulated_folder)["train"]
-            plants += grown
-            share = self.simulated_share
-            chances = np.append(chances * (1 - share), np.full(len(grown), share / len(grown)))
         pairs = (LabelledSamples if self._labels_organs else TrainingPairs)(
-            plants,
-            chances,
+            *self.training_items(),
             self._preparation(),
             length=self.samples_per_epoch,
             augment=self.augment,
             shapes=self._shapes,
             seed=self.seed,
         )
-        processes, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
-        return DataLoader(
-            pairs,
-            self.batch_size,
-            sampler=FreshSamples(pairs, processes, rank),
-            num_workers=self.num_workers,
-            persistent_workers=self.num_workers > 0,
-        )
+        return self.training_loader(pairs)
 
     def val_dataloader(self) -> DataLoader[Scan | LabelledPlant]:
         return self._scans("val")
@@ -175,7 +112,7 @@ class CornDataModule(LightningDataModule):
         self._preparation()
         if split not in self._scored:
             self._scored[split] = (LabelledPlants if self._labels_organs else ScoredScans)(self.plants[split])
-        return DataLoader(self._scored[split], batch_size=1, collate_fn=itemgetter(0))
+        return scoring_loader(self._scored[split])
 
     @property
     def _labels_organs(self) -> bool:
@@ -185,7 +122,7 @@ class CornDataModule(LightningDataModule):
         """That of the model being trained, or the paper's sizes if there is none."""
         if self.trainer is None:
             return Preparation(protocol=self.protocol)
-        preparation: Preparation = self.trainer.lightning_module.predictor.preparation  # type: ignore[assignment, union-attr]
+        preparation: Preparation = self.predictor.preparation
         if preparation.protocol != self.protocol:
             raise InputError(
                 f"The model's protocol is {preparation.protocol}, the data's {self.protocol}. Give both the same."

@@ -1,17 +1,15 @@
 """Finding a folder's plants and splitting them, by plant, for training, validation and testing."""
 
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from plant3d.cloud import Axis
+from plant3d.datamodules.base import SPLITS, draw_splits, file_digest
 from plant3d.errors import InputError
 from plant3d.io import find_clouds
 from plant3d.io.tables import read_table
-
-SPLITS = ("train", "val", "test")
 
 
 @dataclass(frozen=True)
@@ -30,9 +28,7 @@ class Plant:
         return self.source.lower() == "simulated"
 
     def digest(self) -> str:
-        """Tells the same file under any name, and says nothing about its contents."""
-        with self.complete.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return file_digest(self.complete)
 
 
 def find_plants(root: Path, up: Axis = "z") -> dict[str, list[Plant]]:
@@ -62,20 +58,9 @@ def split_plants(
     pool = found.pop("", None) or found.pop("train", None)
     if not pool:
         raise InputError(f"{root} has no train folder. Add one, or give a plain folder of complete plants.")
-    total = len(pool)
-    pool = [pool[i] for i in np.random.default_rng(seed).permutation(total)]
-    for split, share in (("test", test_share), ("val", val_share)):
-        if split not in found:
-            count = max(1, round(share * total))
-            found[split], pool = pool[:count], pool[count:]
-    if not pool:
-        raise InputError(
-            f"{root} has {total} plants, which leaves none to train on after validation and testing. "
-            "Give at least three, or lower --data.val_share and --data.test_share."
-        )
-    return {
-        split: sorted(plants, key=lambda p: p.name) for split, plants in (found | {"train": pool}).items()
-    }
+    shares = {split: share for split, share in (("test", test_share), ("val", val_share)) if split not in found}
+    found |= draw_splits(pool, shares, seed, root)
+    return {split: sorted(plants, key=lambda p: p.name) for split, plants in found.items()}
 
 
 def resplit(splits: dict[str, list[Plant]], train_share: float, seed: int) -> dict[str, list[Plant]]:

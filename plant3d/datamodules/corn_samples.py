@@ -1,14 +1,14 @@
 """Plants to samples: endless random pairs for training, and fixed scans for scoring."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from torch import Tensor
-from torch.utils.data import Dataset, DistributedSampler
+from torch.utils.data import Dataset
 
 from plant3d.cloud import Axis
 from plant3d.datamodules.augmentation import degrade, lean, reshape_leaves, warp
@@ -133,14 +133,6 @@ def _slid_along_stem(frame: Frame, rng: np.random.Generator) -> Frame:
     """The corn paper's augmentation: an offset of 1 to 5% of the height, up or down the stem."""
     offset = rng.uniform(0.01, 0.05) * rng.choice([-1, 1]) * frame.scale[2] * frame.rotation[2]
     return Frame(frame.origin + offset, frame.rotation, frame.scale)
-
-
-class FreshSamples(DistributedSampler[int]):
-    """Sample numbers that no other epoch or process gets, so that a resumed run goes on with the same data."""
-
-    def __iter__(self) -> Iterator[int]:
-        start = self.epoch * self.total_size
-        return iter(range(start + self.rank, start + self.total_size, self.num_replicas))
 
 
 class ScoredScans(Dataset[Scan]):

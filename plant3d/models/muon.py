@@ -5,12 +5,13 @@ torch's own Muon takes matrices only and works in bfloat16, which most laptop pr
 
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Self
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 NEWTON_SCHULZ = (3.4445, -4.7750, 2.0315)
+THIN = 7
 
 
 class Muon(torch.optim.Optimizer):
@@ -21,6 +22,15 @@ class Muon(torch.optim.Optimizer):
     ) -> None:
         groups = [{"params": matrices, "orthogonal": True}, {"params": others, "orthogonal": False}]
         super().__init__(groups, {"lr": lr, "decay": decay})
+
+    @classmethod
+    def over(cls, network: nn.Module, lr: float, decay: float = 0.02) -> Self:
+        """For any network: its thin first and last layers, and whatever is called `output`, are left to Adam."""
+        groups: dict[bool, list[Tensor]] = {True: [], False: []}
+        for name, p in network.named_parameters():
+            if p.requires_grad:
+                groups[p.ndim > 1 and min(p.shape[:2]) > THIN and "output" not in name].append(p)
+        return cls(groups[True], groups[False], lr, decay)
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -38,11 +48,12 @@ class Muon(torch.optim.Optimizer):
         by_shape = defaultdict(list)
         for p in parameters:
             momentum = self.state[p].setdefault("momentum", torch.zeros_like(p)).lerp_(p.grad, 0.05)
-            by_shape[p.shape].append((p, p.grad.lerp(momentum, 0.95)))
+            direction = p.grad.lerp(momentum, 0.95).flatten(1)  # a convolution is a matrix with a row a filter
+            by_shape[direction.shape].append((p, direction))
         for shape, pairs in by_shape.items():
             updates = _orthogonalise(torch.stack([direction for _, direction in pairs]))
             for (p, _), update in zip(pairs, updates, strict=True):
-                p.mul_(1 - lr * decay).sub_(update, alpha=lr * 0.2 * max(shape) ** 0.5)
+                p.mul_(1 - lr * decay).sub_(update.view(p.shape), alpha=lr * 0.2 * max(shape) ** 0.5)
 
     def _adam_step(self, parameters: list[Any], lr: float) -> None:
         for p in parameters:

@@ -1,5 +1,6 @@
 """`plant3d evaluate`: a checkpoint's test scores on a folder."""
 
+import inspect
 import logging
 from pathlib import Path
 
@@ -9,7 +10,6 @@ from pytorch_lightning import Trainer
 from plant3d.cloud import Axis
 from plant3d.errors import InputError
 from plant3d.predictors.checkpoints import choose_device, read_checkpoint
-from plant3d.tasks.scores import summarise
 from plant3d.training.distribution import with_launcher
 from plant3d.training.presets import TASKS
 from plant3d.training.quiet import quiet_lightning
@@ -38,7 +38,12 @@ def evaluate(
         raise InputError(f"There is no task called {task!r}. Choose one of {', '.join(TASKS)}.")
     plan = TASKS[task]
     module = plan.module.from_checkpoint(checkpoint)
-    plants = plan.data(data, up=up, **{name: module.hparams[name] for name in plan.linked})
+    settings = {name: module.hparams[name] for name in plan.linked}
+    if up != "z":
+        if "up" not in inspect.signature(plan.data).parameters:
+            raise InputError(f"--up means nothing to {task}. Leave it out.")
+        settings["up"] = up
+    plants = plan.data(data, **settings)
     if left_out := plants.score_only(module.seen_plants):
         log.warning("Leaving out %d plants that the model was trained on.", left_out)
     where = choose_device(device)
@@ -51,4 +56,4 @@ def evaluate(
             enable_progress_bar=False,
         )
         trainer.test(module, plants, verbose=False)
-    return summarise(module.scans)
+    return module.summary()

@@ -1,18 +1,26 @@
 """The one way checkpoints are opened."""
 
 import functools
+import pkgutil
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from plant3d.errors import InputError
-from plant3d.predictors.corn import CornPredictor
-from plant3d.predictors.organs import OrganPredictor
 
 FORMAT_VERSION = 1
 WEIGHTS = Path(__file__).parents[1] / "weights"
-PREDICTORS: dict[str, Any] = {"corn_completion": CornPredictor, "corn_organs": OrganPredictor}
+PREDICTORS = {  # by module and class, so that a job imports only its own
+    "corn_completion": "corn:CornPredictor",
+    "corn_organs": "organs:OrganPredictor",
+    "citrus_detection": "detection:CrownDetector",
+}
+
+
+def build_predictor(task: str, recipe: dict[str, Any]) -> Any:
+    """A task's predictor with fresh weights."""
+    return pkgutil.resolve_name(f"plant3d.predictors.{PREDICTORS[task]}")(**recipe)
 
 
 def locate(source: str | Path, task: str) -> Path:
@@ -58,7 +66,7 @@ def load_model(source: str | Path = "bundled", task: str = "corn_completion", de
     """
     path = locate(source, task)
     checkpoint = read_checkpoint(path, task)
-    predictor = PREDICTORS[task](**checkpoint["predictor"])
+    predictor = build_predictor(task, checkpoint["predictor"])
     try:
         predictor.load_state_dict(
             {k.removeprefix("predictor."): v for k, v in checkpoint["state_dict"].items()}

@@ -13,6 +13,15 @@ HEADINGS = {
     "leaf_f1": "leaf F1",
     "count_error": "leaf count error",
     "iou_error": "1 - mean IoU",
+    "precision": "precision",
+    "recall": "recall",
+    "f1": "F1",
+    "map50": "mAP@0.5",
+    "map": "mAP@0.5:0.95",
+    "mae": "MAE",
+    "mse": "MSE",
+    "r2": "R²",
+    "constant_mae": "MAE of a constant",
 }
 
 

@@ -24,12 +24,13 @@ class Task(LightningModule):
 
     Attributes:
         task: The name that `--task` takes.
-        monitor: The validation score whose lowest value chooses `best.ckpt`.
+        monitor: The validation score that chooses `best.ckpt`: its lowest value, unless `higher_is_better`.
         val_columns: The scores of a validation scan; `test_columns` those of a test scan.
         grouped_columns: The scores that are also logged for each group of scans.
         curves: The logged values in each panel of `curves.png`.
         recipe: The plain values from which the predictor is built.
         scans: The latest validation's or test's scores, one row a scan.
+        outcomes: What `score` made of each of those scans, by number, if the task `pools` them.
         examples: What `score` made of a few of that test's scans.
         seen_plants: Digests of the plants that training has used, so that evaluation can leave them out.
         time_share: How much of its time a run with `--minutes` has spent; None in other runs.
@@ -37,6 +38,8 @@ class Task(LightningModule):
 
     task: ClassVar[str]
     monitor: ClassVar[str]
+    higher_is_better: ClassVar[bool] = False
+    pools: ClassVar[bool] = False
     val_columns: ClassVar[tuple[str, ...]]
     test_columns: ClassVar[tuple[str, ...]]
     grouped_columns: ClassVar[tuple[str, ...]]
@@ -54,12 +57,13 @@ class Task(LightningModule):
         self.save_hyperparameters({k: np.asarray(v).item() for k, v in settings.items()}, logger=False)
         self.val_scores, self.test_scores = ScanScores(self.val_columns), ScanScores(self.test_columns)
         self.scans = pd.DataFrame()
+        self.outcomes: dict[int, Any] = {}
         self.examples: list[Any] = []
         self.seen_plants: set[str] = set()
         self.validated_step: int | None = None
         self.time_share: float | None = None
 
-    def losses(self, inputs: Tensor, targets: Tensor, /) -> dict[str, Tensor]:
+    def losses(self, inputs: Any, targets: Any, /) -> dict[str, Tensor]:
         """A batch's scalars to log; the one named `loss` is minimised."""
         raise NotImplementedError
 
@@ -67,8 +71,20 @@ class Task(LightningModule):
         """At least the named scores of one scan, and what `draw_examples` needs to show it."""
         raise NotImplementedError
 
+    def pooled(self, scans: pd.DataFrame) -> dict[str, float]:
+        """The scores of some rows of `scans` that are not means of each one's."""
+        return {}
+
+    def summary(self) -> pd.DataFrame:
+        """The latest validation's or test's scores, overall and by group."""
+        return summarise(self.scans, self.pooled)
+
     def draw_examples(self, path: Path, caption: str) -> None:
         raise NotImplementedError
+
+    def example_clouds(self) -> list[np.ndarray]:
+        """(N, 6) positions and colours, for W&B."""
+        return [example.coloured() for example in self.examples if hasattr(example, "coloured")]
 
     @classmethod
     def from_checkpoint(cls, source: str | Path, **settings: Any) -> Self:
@@ -94,38 +110,48 @@ class Task(LightningModule):
         data = getattr(self.trainer, "datamodule", None)
         self.seen_plants |= getattr(data, "training_digests", set)()
 
-    def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
+    def training_step(self, batch: tuple[Any, Any]) -> Tensor:
         losses = self.losses(*batch)
         for name, value in losses.items():
             self.log(f"train/{name}", value, prog_bar=name == "loss")
         return losses["loss"]
 
-    def validation_step(self, scan: Any) -> None:
-        self.val_scores.update(scan.number, self.score(scan, self.val_columns)[0])
+    def on_validation_start(self) -> None:
+        self.outcomes = {}
 
     def on_test_start(self) -> None:
-        self._numbered_examples: dict[int, Any] = {}
+        self.outcomes = {}
+
+    def validation_step(self, scan: Any) -> None:
+        scores, outcome = self.score(scan, self.val_columns)
+        self.val_scores.update(scan.number, scores)
+        if self.pools:
+            self.outcomes[scan.number] = outcome
 
     def test_step(self, scan: Any) -> None:
-        scores, example = self.score(scan, self.test_columns)
+        scores, outcome = self.score(scan, self.test_columns)
         self.test_scores.update(scan.number, scores)
-        stride = math.ceil(len(self.trainer.test_dataloaders.dataset) / EXAMPLES)  # type: ignore[union-attr]
-        if scan.number % (stride + (stride % 3 == 0)) == 0:  # a plant's occlusions come in threes
-            self._numbered_examples[scan.number] = example
+        if self.pools or self._is_shown(scan.number):
+            self.outcomes[scan.number] = outcome
 
     def on_validation_epoch_end(self) -> None:
         self.validated_step = self.global_step
-        self._log_scores("val", self.val_scores, self.trainer.val_dataloaders)
+        self._collect(self.val_scores, self.trainer.val_dataloaders)
+        self.adjust()
+        self._log_scores("val")
+
+    def adjust(self) -> None:
+        """Set what the predictor learns from the validation scans, such as a threshold."""
 
     def on_test_epoch_end(self) -> None:
-        self._log_scores("test", self.test_scores, self.trainer.test_dataloaders)
-        found: dict[int, Any] = {}
-        for rank in range(self.trainer.world_size):
-            found |= self.trainer.strategy.broadcast(self._numbered_examples, rank)
-        self.examples = [found[number] for number in sorted(found)]
+        self._collect(self.test_scores, self.trainer.test_dataloaders)
+        self.examples = [self.outcomes[number] for number in sorted(self.outcomes) if self._is_shown(number)]
+        self._log_scores("test")
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
         optimizer = self.predictor.network.optimizer(self.hparams["lr"])
+        if optimizer is None:
+            return None
         schedule, cycle = self.hparams["lr_schedule"], self.hparams.get("lr_cycle_steps", 0)
         steps = self.trainer.estimated_stepping_batches
         steps = steps if steps >= 0 else math.inf
@@ -156,10 +182,18 @@ class Task(LightningModule):
         check_checkpoint(checkpoint, "This file", self.task)
         self.seen_plants = set(checkpoint["seen_plants"])
 
-    def _log_scores(self, split: str, metric: ScanScores, loader: Any) -> None:
+    def _is_shown(self, number: int) -> bool:
+        stride = math.ceil(len(self.trainer.test_dataloaders.dataset) / EXAMPLES)  # type: ignore[union-attr]
+        return number % (stride + (stride % 3 == 0)) == 0  # a plant's occlusions come in threes
+
+    def _collect(self, metric: ScanScores, loader: Any) -> None:
         self.scans = loader.dataset.labels.join(metric.table(), how="inner")
         metric.reset()
-        for group, row in summarise(self.scans).iterrows():
-            for name in metric.columns if group == "all" else self.grouped_columns:
+        shares = [self.trainer.strategy.broadcast(self.outcomes, rank) for rank in range(self.trainer.world_size)]
+        self.outcomes = {number: outcome for share in shares for number, outcome in share.items()}
+
+    def _log_scores(self, split: str) -> None:
+        for group, row in self.summary().drop(columns=["data", "scans"]).iterrows():
+            for name in row.index if group == "all" else self.grouped_columns:
                 key = f"{split}/{name}" if group == "all" else f"{split}/{group}/{name}"
                 self.log(key, float(row[name]), prog_bar=key == self.monitor)

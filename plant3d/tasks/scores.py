@@ -1,5 +1,7 @@
 """Collecting each sample's scores, from one process or many, and averaging them by group."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 import torch
@@ -33,15 +35,21 @@ class ScanScores(Metric):
         return pd.DataFrame(rows[:, 1:], index=rows[:, 0].astype(int), columns=self.columns)
 
 
-def summarise(scans: pd.DataFrame) -> pd.DataFrame:
-    """Mean scores over `all` scans, then for each `stage/…`, `occlusion/…` and, if several, `source/…`."""
+def summarise(
+    scans: pd.DataFrame, pooled: Callable[[pd.DataFrame], dict[str, float]] = lambda rows: {}
+) -> pd.DataFrame:
+    """Scores over `all` scans, then for each `stage/…`, `occlusion/…` and, if several, `source/…`.
+
+    They are the columns' means, and what `pooled` makes of a group's rows.
+    """
     groups = {"all": scans}
     for column in ("stage", "occlusion", "source"):
-        if column != "source" or scans[column].nunique() > 1:
+        if column in scans and (column != "source" or scans[column].nunique() > 1):
             groups |= {f"{column}/{name}": rows for name, rows in scans.groupby(column) if name}
     table = [
         {"group": name, "data": " and ".join(sorted(set(rows["data"]))), "scans": len(rows)}
         | rows.select_dtypes("number").mean().to_dict()
+        | pooled(rows)
         for name, rows in groups.items()
     ]
     return pd.DataFrame(table).set_index("group")

@@ -12,6 +12,7 @@ from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from plant3d.errors import InputError
 from plant3d.io import atomic_path
+from plant3d.tasks.base import Task
 from plant3d.training.loggers import MetricsFile
 
 BEST, LAST = "best.ckpt", "last.ckpt"
@@ -27,19 +28,21 @@ class WholeFiles(TorchCheckpointIO):
 
 
 class KeepBestAndLast(Checkpoint):
-    """The weights with the lowest validation score, and all that resuming needs after each epoch.
+    """The weights with the best validation score, and all that resuming needs after each epoch.
 
     Lightning's own callback would write its file paths into every checkpoint.
     """
 
-    def __init__(self, out: Path, monitor: str, metrics: MetricsFile) -> None:
-        self.out, self.monitor, self.metrics = out, monitor, metrics
+    def __init__(self, out: Path, metrics: MetricsFile) -> None:
+        self.out, self.metrics = out, metrics
         self.best = math.inf
         self.best_scores: dict[str, float] = {}
         self._next_save = 0.0
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        score = float(trainer.callback_metrics.get(self.monitor, math.nan))
+        assert isinstance(pl_module, Task)
+        score = float(trainer.callback_metrics.get(pl_module.monitor, math.nan))
+        score = -score if pl_module.higher_is_better else score
         if not trainer.sanity_checking and score < self.best:
             self.best = score
             self.best_scores = {

@@ -10,7 +10,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import plant3d.ops.attention  # noqa: F401  (registers the operator)
-from plant3d.predictors.checkpoints import PREDICTORS
+from plant3d.predictors.checkpoints import build_predictor
 
 
 def network_cost(task: str, recipe: dict[str, Any]) -> dict[str, float]:
@@ -19,7 +19,7 @@ def network_cost(task: str, recipe: dict[str, Any]) -> dict[str, float]:
     The network is traced without data, so shortcuts that depend on a plant's emptiness are not credited.
     """
     with torch.device("meta"), torch.no_grad():
-        network = PREDICTORS[task](**recipe).network.eval()
+        network = build_predictor(task, recipe).network.eval()
         formulas = {torch.ops.plant3d.offset_attention: _attention_operations}
         with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
             network.one_pass(torch.empty(1, network.input_points, 3))

@@ -1,10 +1,12 @@
 """Each task's classes, and its default settings by network and preset."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from plant3d.datamodules import CornDataModule
-from plant3d.tasks import CornCompletion, CornOrgans
+from plant3d.datamodules import CornDataModule, DetectionDataModule
+from plant3d.datamodules.base import PlantData
+from plant3d.tasks import CitrusDetection, CornCompletion, CornOrgans
 from plant3d.tasks.base import Task
 
 Settings = dict[str, Any]
@@ -22,7 +24,7 @@ class TaskPlan:
     """
 
     module: type[Task]
-    data: type[CornDataModule]
+    data: Callable[..., PlantData[Any]]
     networks: dict[str, dict[str, Settings]]
     linked: tuple[str, ...] = ()
     unused: tuple[str, ...] = ()
@@ -107,6 +109,16 @@ TASKS = {
                 | _ORGAN_LABELLER
                 | {"data.simulated_plants": 2000},
                 "small": _decaying(1.5e-3, 8, 800) | _ORGAN_LABELLER,
+            }
+        },
+    ),
+    CitrusDetection.task: TaskPlan(
+        CitrusDetection,
+        DetectionDataModule,
+        networks={
+            "yolov5s": {
+                "paper": _decaying(0.01, 16, 640, epochs=300) | {"trainer.check_val_every_n_epoch": 5},
+                "small": _decaying(4e-3, 8, 1600, epochs=4, width=16, image_size=224, optimizer="muon"),
             }
         },
     ),

@@ -12,7 +12,6 @@ from plant3d.io import atomic_path
 from plant3d.io.tables import write_table
 from plant3d.report.curves import draw_curves
 from plant3d.tasks.base import Task
-from plant3d.tasks.scores import summarise
 
 RESULT_FILES = SUMMARY, SCORES, SCANS, EXAMPLES, CURVES = (
     "summary.json",
@@ -32,7 +31,7 @@ def save_results(
     """
     scores = module.scans
     if not scores.empty:
-        scores = summarise(module.scans)
+        scores = module.summary()
         facts = facts | {"data": scores.loc["all", "data"]}
         _save_test(module, scores, metrics, tracker, out)
     # A sweep ranks runs by W&B's summary, which would otherwise hold the last validation and not the best.
@@ -59,6 +58,6 @@ def _save_test(
         {
             "test/scores": wandb.Table(dataframe=scores.reset_index()),
             "test/examples": wandb.Image(str(out / EXAMPLES), caption=caption),
-            "test/clouds": [wandb.Object3D(example.coloured()) for example in module.examples],
+            "test/clouds": [wandb.Object3D(cloud) for cloud in module.example_clouds()],
         }
     )

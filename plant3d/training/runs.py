@@ -13,7 +13,7 @@ from pytorch_lightning import Trainer, seed_everything
 from pytorch_lightning.callbacks import LearningRateMonitor, TQDMProgressBar
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
-from plant3d.datamodules import CornDataModule
+from plant3d.datamodules.base import PlantData
 from plant3d.errors import InputError
 from plant3d.io import atomic_path
 from plant3d.predictors.checkpoints import read_checkpoint
@@ -43,7 +43,7 @@ def train(run: Run) -> pd.DataFrame:
         data = plan.data(**run.config["data"])
         config = run.config | {"model": {k: v for k, v in module.hparams.items() if k not in plan.linked}}
         metrics = MetricsFile(out / METRICS, _steps_taken(last, module) if last else 0)
-        keeper, clock = KeepBestAndLast(out, module.monitor, metrics), Clock(run.config["minutes"])
+        keeper, clock = KeepBestAndLast(out, metrics), Clock(run.config["minutes"])
         tracker = wandb_logger(out, config)
         progress = [] if config["trainer"]["enable_progress_bar"] is False else [TQDMProgressBar()]
         try:
@@ -98,7 +98,7 @@ def _load_best(trainer: Trainer, module: Task, out: Path) -> None:
     module.load_state_dict(trainer.strategy.broadcast(weights))  # type: ignore[arg-type]
 
 
-def _start_folder(run: Run, config: dict[str, Any], data: CornDataModule, held: ExitStack) -> None:
+def _start_folder(run: Run, config: dict[str, Any], data: PlantData[Any], held: ExitStack) -> None:
     if not (run.resume or run.overwrite) and any((run.out / name).exists() for name in RUN_FILES):
         raise InputError(
             f"{run.out} holds an earlier run. Pass --resume or --overwrite, or choose another --out."

@@ -1,0 +1,115 @@
+"""Images with boxes for training and scoring, from a folder, from a simulator, or both."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from torch import Tensor
+from torch.utils.data import DataLoader
+
+from plant3d.datamodules.base import PlantData, scoring_loader
+from plant3d.datamodules.photo_folders import LabelledImage, find_labelled, split_labelled
+from plant3d.datamodules.photo_samples import Boxed, Images, TrainingViews, collate_views
+from plant3d.errors import check_settings
+from plant3d.simulation.photo_sets import SIMULATOR_VERSION, write_crown_photos
+
+ANCHOR_VIEWS = 200
+
+
+class DetectionDataModule(PlantData[LabelledImage]):
+    """Images labelled in Pascal VOC, YOLO or COCO format: of crowns or of leaves, as the task being run needs.
+
+    Args:
+        root: A folder of images and labels, with or without `train`, `val` and `test` folders. Without it, all
+            images are simulated.
+        batch_size: Samples in a training step, in each process.
+        samples_per_epoch: Random views that make an epoch, whatever the number of images.
+        simulated_share: Share of the training views that come from the simulator when there is a `root`.
+        simulated_photos: Images that the simulator makes and keeps in the cache.
+        val_share: Share of the images, or of their folders, kept for validation if `root` sets none apart.
+        test_share: The same for the test.
+        mosaic: Share of the samples that are put together from four images.
+        augment: Vary the views' turn, light, sharpness and noise.
+        num_workers: Processes that prepare training samples.
+        seed: Chooses the split and the samples.
+    """
+
+    def __init__(
+        self,
+        root: str | Path | None = None,
+        batch_size: int = 16,
+        samples_per_epoch: int = 640,
+        simulated_share: float = 0.0,
+        simulated_photos: int = 250,
+        val_share: float = 0.1,
+        test_share: float = 0.1,
+        mosaic: float = 0.5,
+        augment: bool = True,
+        num_workers: int = 0,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)
+        checks = [
+            ("simulated_share", simulated_share, 0 <= simulated_share <= 1, "from 0 to 1"),
+            ("simulated_photos", simulated_photos, simulated_photos >= 3, "at least 3"),
+            ("val_share", val_share, 0 < val_share < 1, "between 0 and 1"),
+            ("test_share", test_share, 0 < test_share < 1, "between 0 and 1"),
+            ("mosaic", mosaic, 0 <= mosaic <= 1, "from 0 to 1"),
+        ]
+        check_settings("data", checks)
+        self.simulated_share = simulated_share if self.root else 1.0
+        self.simulated_photos, self.val_share, self.test_share = simulated_photos, val_share, test_share
+        self.mosaic, self.augment = mosaic, augment
+        self._images: dict[str, Images] = {}
+
+    def simulation(self) -> tuple[str, Callable[[Path], None]]:
+        count = self.simulated_photos
+        return f"crowns-v{SIMULATOR_VERSION}-{count}", lambda folder: write_crown_photos(folder, count)
+
+    def find(self, root: Path) -> dict[str, list[LabelledImage]]:
+        found = find_labelled(root)
+        if "val" in found and "test" not in found:
+            found["test"] = found.pop("val")
+        return found
+
+    def setup(self, stage: str | None = None) -> None:
+        if not self.plants:
+            root = self.root or self.simulated_folder
+            self.plants = split_labelled(self.find(root), self.val_share, self.test_share, self.seed, root)
+        if stage == "fit":  # a bad file should stop the run now, not an hour in
+            for split, images in self.plants.items():
+                for index, image in enumerate(images):
+                    if not image.simulated:
+                        self._split(split)[index]
+
+    def box_sizes(self) -> np.ndarray:
+        """(N, 2) widths and heights, in pixels, of boxes as training shows them."""
+        views = self._views()
+        boxes = np.concatenate([views[number][1] for number in range(ANCHOR_VIEWS)])
+        return boxes[:, 3:] - boxes[:, 1:3]
+
+    def train_dataloader(self) -> DataLoader[tuple[Tensor, Tensor]]:
+        return self.training_loader(self._views(), collate_views)
+
+    def val_dataloader(self) -> DataLoader[Boxed]:
+        return scoring_loader(self._split("val"))
+
+    def test_dataloader(self) -> DataLoader[Boxed]:
+        return scoring_loader(self._split("test"))
+
+    def _views(self) -> TrainingViews:
+        return TrainingViews(
+            self._split("train"),
+            self.training_items()[1],
+            self.predictor,
+            length=self.samples_per_epoch,
+            mosaic=self.mosaic,
+            augment=self.augment,
+            seed=self.seed,
+        )
+
+    def _split(self, split: str) -> Images:
+        if split not in self._images:
+            images = self.training_items()[0] if split == "train" else self.plants[split]
+            self._images[split] = Images(images, self.predictor)
+        return self._images[split]

@@ -1,0 +1,158 @@
+"""Photos and orthophotos as 8-bit RGB, a window at a time."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from plant3d.errors import InputError
+
+SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
+BLANK = 114  # the grey of transparent pixels, and of everything beyond the edge
+MOST_PHOTO_PIXELS, MOST_PIXELS = 170e6, 2e10
+FULL_SCALES = (1.0, 255.0, 65535.0)
+CACHE_MB = 384
+
+
+class Raster(Protocol):
+    """An image of `size`, columns by rows."""
+
+    @property
+    def size(self) -> tuple[int, int]: ...
+
+    def read(self, box: tuple[int, int, int, int] | None = None, shrink: int = 1) -> np.ndarray:
+        """(rows, columns, 3) uint8 within xmin, ymin, xmax and ymax, with `shrink`² pixels averaged into each."""
+        ...
+
+
+class Photo:
+    """An image in memory."""
+
+    def __init__(self, pixels: np.ndarray | Image.Image) -> None:
+        self.image = Image.fromarray(pixels) if isinstance(pixels, np.ndarray) else pixels
+        self.size = self.image.size
+
+    def read(self, box: tuple[int, int, int, int] | None = None, shrink: int = 1) -> np.ndarray:
+        return np.array(self.image.reduce(shrink, box))
+
+
+class MapImage:
+    """An image on disk, of any depth and size.
+
+    Attributes:
+        transform: From column and row to map coordinates; None if the file has no place on a map.
+        crs: As WKT, if the file names one.
+    """
+
+    def __init__(self, dataset: Any) -> None:
+        self._file = dataset
+        self.size = dataset.width, dataset.height
+        self.transform = None if dataset.transform.is_identity else dataset.transform
+        self.crs = dataset.crs.to_wkt() if dataset.crs else None
+        roles = [role.name for role in dataset.colorinterp]
+        named = [roles.index(role) + 1 for role in ("red", "green", "blue") if role in roles]
+        self._bands = named if len(named) == 3 else [1, 2, 3] if dataset.count >= 3 else [1, 1, 1]
+        self._palette = None
+        if roles[0] == "palette":
+            self._palette = np.array([entry[:3] for _, entry in sorted(dataset.colormap(1).items())], np.uint8)
+        self._white = 255.0 if dataset.dtypes[0] == "uint8" else self._find_white()
+
+    def read(self, box: tuple[int, int, int, int] | None = None, shrink: int = 1) -> np.ndarray:
+        values, valid = self._values(box or (0, 0, *self.size), shrink)
+        if self._palette is not None:
+            pixels = self._palette[values[..., 0]]
+        elif values.dtype == np.uint8:
+            pixels = np.ascontiguousarray(values)
+        else:
+            pixels = (np.nan_to_num(values) * np.float32(255 / self._white) + 0.5).clip(0, 255).astype(np.uint8)
+        pixels[~valid] = BLANK
+        return pixels
+
+    def _values(self, box: tuple[int, int, int, int], shrink: int) -> tuple[np.ndarray, np.ndarray]:
+        from rasterio.enums import MaskFlags, Resampling
+
+        left, top, right, bottom = box
+        shape = -(-(bottom - top) // shrink), -(-(right - left) // shrink)
+        window = (top, bottom), (left, right)
+        blend = Resampling.average if self._palette is None else Resampling.nearest
+        values = self._file.read(self._bands, window=window, out_shape=(3, *shape), resampling=blend)
+        valid = np.isfinite(values).all(axis=0) if values.dtype.kind == "f" else np.ones(shape, bool)
+        if MaskFlags.all_valid not in self._file.mask_flag_enums[0]:
+            # A pixel is blank only if all its bands are: a deep shadow may have no blue.
+            valid &= self._file.read_masks(self._bands, window=window, out_shape=(3, *shape)).any(axis=0)
+        return values.transpose(1, 2, 0), valid
+
+    def _find_white(self) -> float:
+        """The type's usual full scale or, for 12-bit values and reflectances, the brightest that is common."""
+        columns, rows = self.size
+        tops = np.unique(np.linspace(0, max(rows - 16, 0), 64).astype(int)).tolist()
+        strips = (self._values((0, top, columns, min(top + 16, rows)), 1) for top in tops)
+        sample = np.concatenate([values[valid][:: 1 + columns // 500] for values, valid in strips])
+        brightest = float(np.quantile(sample, 0.999)) if sample.size else 0
+        return next((full for full in FULL_SCALES if 0.35 * full < brightest <= full), brightest or 1.0)
+
+
+@contextmanager
+def open_image(path: Path) -> Iterator[Raster]:
+    """The image, upright as a viewer shows it."""
+    head = _first_bytes(path)
+    deep_png = head.startswith(b"\x89PNG") and head[24:25] == b"\x10"  # Pillow would keep the high bytes only
+    if head.startswith((b"II", b"MM")) or deep_png:
+        with open_map(path) as image:
+            yield image
+    else:
+        yield Photo(_read_photo(path))
+
+
+@contextmanager
+def open_map(path: Path) -> Iterator[MapImage]:
+    """A GeoTIFF, or a JPEG or PNG with a world file beside it."""
+    import rasterio
+
+    # Naming the driver keeps GDAL from taking the file for one that refers to other files or servers.
+    driver = {b"\x89P": "PNG", b"\xff\xd8": "JPEG"}.get(_first_bytes(path)[:2], "GTiff")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+            dataset = rasterio.open(path.resolve(), driver=driver)
+        with rasterio.Env(GDAL_CACHEMAX=CACHE_MB << 20), dataset:
+            if dataset.width * dataset.height > MOST_PIXELS or dataset.width > 500_000:
+                raise InputError(f"{path} has {dataset.width:,} by {dataset.height:,} pixels. Cut it into parts.")
+            yield MapImage(dataset)
+    except rasterio.errors.RasterioError as error:
+        raise InputError(f"{path} is damaged or no image ({error.__cause__ or error}). Export it again.") from error
+
+
+def read_image(path: Path, longest: int | None = None) -> np.ndarray:
+    """(rows, columns, 3) uint8; shrunk by a whole factor, if need be, to sides of at most `longest`."""
+    with open_image(path) as image:
+        if longest is None and image.size[0] * image.size[1] > MOST_PHOTO_PIXELS:
+            raise InputError(f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Cut it into tiles.")
+        return image.read(shrink=-(-max(image.size) // longest) if longest else 1)
+
+
+def _first_bytes(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            return file.read(32)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+
+
+def _read_photo(path: Path) -> Image.Image:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
+            with Image.open(path, formats=["JPEG", "PNG"]) as stored:
+                image = ImageOps.exif_transpose(stored)
+    except Image.DecompressionBombError:
+        raise InputError(f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Export it as a GeoTIFF.") from None
+    except (OSError, SyntaxError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or is no JPEG, PNG or TIFF ({error}). Export it again.") from error
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, (BLANK,) * 3), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")

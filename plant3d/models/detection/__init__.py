@@ -1,0 +1,1 @@
+"""Networks that draw boxes around crowns, leaves and ears."""

@@ -1,0 +1,137 @@
+"""What YOLOv4 and YOLOv5 share: anchors at three strides, the loss, and decoding."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import ClassVar, Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
+
+from plant3d.models.muon import Muon
+
+STRIDES = (8, 16, 32)
+LEVEL_WEIGHTS = (4.0, 1.0, 0.4)
+WEIGHT_DECAY = 5e-4
+OptimizerName = Literal["sgd", "muon"]
+
+
+class Yolo(nn.Module):
+    """A subclass supplies the feature maps, and its rules for decoding and matching.
+
+    Attributes:
+        anchors: (levels, 3, 2) widths and heights in pixels.
+        weights: Of the box, class and objectness losses.
+    """
+
+    anchors: Tensor
+    weights: ClassVar[tuple[float, float, float]]
+    momentum: ClassVar[float]
+
+    def __init__(
+        self, channels: Sequence[int], anchors: Sequence[float], classes: int, optimizer: OptimizerName
+    ) -> None:
+        super().__init__()
+        self.classes, self.optimizer_name = classes, optimizer
+        self.register_buffer("anchors", torch.tensor(anchors, dtype=torch.float32).view(3, 3, 2))
+        self.outputs = nn.ModuleList(nn.Conv2d(width, 3 * (5 + classes), 1) for width in channels)
+        for output in self.outputs:
+            assert isinstance(output.bias, Tensor)
+            nn.init.constant_(output.bias.view(3, -1)[:, 4], -4.5)  # nearly every cell is empty
+
+    def features(self, images: Tensor) -> list[Tensor]:
+        """A map for each stride from (B, 3, H, W) images of about unit spread."""
+        raise NotImplementedError
+
+    def decode(self, raw: Tensor, anchors: Tensor, level: int) -> tuple[Tensor, Tensor]:
+        """From (..., 4) outputs: a box's middle in cells from its cell's corner, and its size in pixels."""
+        raise NotImplementedError
+
+    def match(self, middles: Tensor, sizes: Tensor, level: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Who predicts the boxes with (N, 2) middles in cells and sizes in pixels: rows, anchors and (K, 2) cells."""
+        raise NotImplementedError
+
+    def ignored(self, raw: Tensor, targets: Tensor, level: int) -> Tensor | None:
+        """A mask (B, H, W, 3) of the predictions that are not to be punished for seeing an object."""
+        return None
+
+    def fit_anchors(self, sizes: Callable[[], np.ndarray]) -> None:
+        """Adapt to the (N, 2) sizes of some training boxes, if this network does."""
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """For each stride (B, H, W, 3, 5 + classes), from (B, 3, H, W) values up to 255, with sides of 32 n."""
+        maps = self.features(((images.float() - 114) / 60).contiguous(memory_format=torch.channels_last))
+        raws = (output(found).permute(0, 2, 3, 1) for output, found in zip(self.outputs, maps, strict=True))
+        return [raw.unflatten(-1, (3, -1)).float() for raw in raws]
+
+    def detections(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Every anchor's box (B, N, 4) in pixels, score (B, N) and class (B, N)."""
+        raws = self(images)
+        boxes = torch.cat([self.all_boxes(raw, level).flatten(1, 3) for level, raw in enumerate(raws)], 1)
+        chances = torch.cat([raw[..., 4:].flatten(1, 3) for raw in raws], 1).sigmoid()
+        surest, classes = chances[..., 1:].max(dim=-1)
+        return boxes, chances[..., 0] * (surest if self.classes > 1 else 1), classes
+
+    def all_boxes(self, raw: Tensor, level: int) -> Tensor:
+        columns, rows = (torch.arange(raw.shape[axis], device=raw.device) for axis in (2, 1))
+        cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), dim=-1)
+        return self._boxes(raw, cells[:, :, None], self.anchors[level], level)
+
+    def losses(self, images: Tensor, targets: Tensor) -> dict[str, Tensor]:
+        """`targets` (N, 6) are each box's image, class, xmin, ymin, xmax and ymax."""
+        middles, sizes = (targets[:, 2:4] + targets[:, 4:]) / 2, targets[:, 4:] - targets[:, 2:4]
+        box = kind = presence = images.new_zeros((), dtype=torch.float32)
+        for level, raw in enumerate(self(images)):
+            rows, anchor, cells = self.match(middles / STRIDES[level], sizes, level)
+            inside = ((cells >= 0) & (cells < cells.new_tensor(raw.shape[2:0:-1]))).all(dim=1)
+            rows, anchor, cells = rows[inside], anchor[inside], cells[inside]
+            where = targets[rows, 0].long(), cells[:, 1], cells[:, 0], anchor
+            wanted, chosen = torch.zeros_like(raw[..., 4]), raw[where]
+            if len(rows):
+                fit = complete_iou(self._boxes(chosen, cells, self.anchors[level, anchor], level), targets[rows, 2:])
+                box = box + (1 - fit).mean()
+                # Where boxes share an anchor, the one that it fits best counts.
+                places = torch.arange(wanted.numel(), device=raw.device).view_as(wanted)[where]
+                wanted = wanted.flatten().scatter_reduce(0, places, fit.detach(), "amax").view_as(wanted)
+                if self.classes > 1:
+                    truth = one_hot(targets[rows, 1].long(), self.classes).float()
+                    kind = kind + binary_cross_entropy_with_logits(chosen[:, 5:], truth)
+            ignored = self.ignored(raw.detach(), targets, level)
+            counted = None if ignored is None else (~ignored | (wanted > 0)).float()
+            presence = presence + LEVEL_WEIGHTS[level] * binary_cross_entropy_with_logits(raw[..., 4], wanted, counted)
+        parts = {"box": box, "class": kind, "objectness": presence}
+        total = sum(weight * part for weight, part in zip(self.weights, parts.values(), strict=True))
+        return parts | {"loss": total * len(images)}  # the published rates are for a sum over the batch
+
+    def optimizer(self, lr: float) -> torch.optim.Optimizer:
+        if self.optimizer_name == "muon":
+            return Muon.over(self, lr)
+        groups = [
+            {"params": [p for p in self.parameters() if (p.ndim > 1) == decays], "weight_decay": WEIGHT_DECAY * decays}
+            for decays in (True, False)
+        ]
+        return torch.optim.SGD(groups, lr, self.momentum, nesterov=True)
+
+    def _boxes(self, raw: Tensor, cells: Tensor, anchors: Tensor, level: int) -> Tensor:
+        offsets, sizes = self.decode(raw[..., :4], anchors, level)
+        middles = (cells + offsets) * STRIDES[level]
+        return torch.cat([middles - sizes / 2, middles + sizes / 2], dim=-1)
+
+
+def box_iou(a: Tensor, b: Tensor) -> Tensor:
+    """Of (..., 4) boxes, which broadcast."""
+    shared = (a[..., 2:].minimum(b[..., 2:]) - a[..., :2].maximum(b[..., :2])).clamp(min=0)
+    areas = [sides[..., 0] * sides[..., 1] for sides in (shared, a[..., 2:] - a[..., :2], b[..., 2:] - b[..., :2])]
+    return areas[0] / (areas[1] + areas[2] - areas[0] + 1e-7)
+
+
+def complete_iou(found: Tensor, truth: Tensor) -> Tensor:
+    """(N,) one minus the wheat paper's Eq. 2, for (N, 4) boxes."""
+    iou = box_iou(found, truth)
+    diagonal = (found[:, 2:].maximum(truth[:, 2:]) - found[:, :2].minimum(truth[:, :2])).square().sum(dim=1)
+    apart = ((found - truth)[:, :2] + (found - truth)[:, 2:]).square().sum(dim=1) / 4
+    angles = [torch.atan2(b[:, 2] - b[:, 0], b[:, 3] - b[:, 1] + 1e-7) for b in (found, truth)]
+    misshape = (2 / math.pi * (angles[0] - angles[1])).square()
+    weight = (misshape / (1 - iou + misshape + 1e-7)).detach()
+    return iou - apart / (diagonal + 1e-7) - weight * misshape

@@ -1,0 +1,39 @@
+"""Simulated photos with their boxes, in YOLO's layout."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import yaml
+from PIL import Image
+from tqdm import tqdm
+
+from plant3d.simulation.aerial import aerial_photo
+
+SIMULATOR_VERSION = 1  # part of the caches' names: raise it whenever the photos change
+MOST_HELD_OUT = 40
+
+
+def write_crown_photos(folder: Path, photos: int, seed: int = 0) -> None:
+    """Fill `folder` with aerial photos of as many different orchards."""
+    write_classes(folder, ["tree"])
+    for number, split in enumerate(tqdm(splits(photos), desc="Flying", disable=None, leave=False)):
+        image, boxes = aerial_photo(np.random.default_rng([seed, number]))
+        write_photo(folder / split / f"sim_{number:05d}.jpg", image, boxes, np.zeros(len(boxes), int))
+
+
+def splits(count: int, most_held_out: int = MOST_HELD_OUT) -> list[str]:
+    """Each item's split. The test and validation items come first, so that a larger set keeps them."""
+    return (["test", "val"] * min(max(1, count // 10), most_held_out) + ["train"] * count)[:count]
+
+
+def write_classes(folder: Path, classes: Sequence[str]) -> None:
+    (folder / "data.yaml").write_text(yaml.safe_dump({"names": list(classes), "source": "simulated"}))
+
+
+def write_photo(path: Path, image: np.ndarray, boxes: np.ndarray, classes: np.ndarray) -> None:
+    """A JPEG of the (rows, columns, 3) image, and beside it the label file of its (N, 4) boxes."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(image).save(path, quality=94, subsampling=0)
+    low, high = boxes[:, :2] / image.shape[1::-1], boxes[:, 2:] / image.shape[1::-1]
+    np.savetxt(path.with_suffix(".txt"), np.column_stack([classes, (low + high) / 2, high - low]), "%d" + " %.5f" * 4)

@@ -1,0 +1,77 @@
+"""Precision, recall and mean average precision of boxes, pooled over images."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from plant3d.geometry.boxes import match_boxes
+from plant3d.predictors.detection import Detections
+
+IOUS = np.linspace(0.5, 0.95, 10)
+RECALLS = np.linspace(0, 1, 101)
+
+
+class Judged(NamedTuple):
+    """An image's detections, its true boxes (M, 4) and classes (M,), and which detections hit one (N, IoUs)."""
+
+    path: Path
+    size: tuple[int, int]
+    found: Detections
+    boxes: np.ndarray
+    classes: np.ndarray
+    hits: np.ndarray
+
+
+def find_hits(
+    found: Detections, boxes: np.ndarray, classes: np.ndarray, ious: Sequence[float] | np.ndarray = IOUS
+) -> np.ndarray:
+    """(N, IoUs) whether each detection, best first, claims a true box of its class."""
+    hits = np.zeros((len(found.scores), len(ious)), bool)
+    for kind in np.unique(classes):
+        own = found.classes == kind
+        for column, iou in enumerate(ious):
+            hits[own, column] = match_boxes(found.boxes[own], boxes[classes == kind], iou) >= 0
+    return hits
+
+
+def detection_scores(images: Sequence[Judged], threshold: float) -> dict[str, float]:
+    """`precision`, `recall` and `f1` above the threshold, at the first IoU; `map50` and `map` as COCO has them.
+
+    Unlike COCO's, they count every box, and not only an image's best hundred.
+    """
+    scores, classes, hits = _ranked(images)
+    truth = np.concatenate([image.classes for image in images])
+    right, reported = hits[scores >= threshold, 0].sum(), (scores >= threshold).sum()
+    precisions = [_average_precision(hits[classes == kind], (truth == kind).sum()) for kind in np.unique(truth)]
+    by_iou = np.mean(precisions, axis=0) if precisions else np.zeros(1)
+    return {
+        "precision": right / max(reported, 1),
+        "recall": right / max(len(truth), 1),
+        "f1": 2 * right / max(reported + len(truth), 1),
+        "map50": by_iou[0],
+        "map": by_iou.mean(),
+    }
+
+
+def best_threshold(images: Sequence[Judged]) -> float | None:
+    """The score above which F1 is highest; None if nothing was hit."""
+    scores, _, hits = _ranked(images)
+    if not hits[:, 0].any():
+        return None
+    f1 = hits[:, 0].cumsum() / (np.arange(1, len(scores) + 1) + sum(len(image.classes) for image in images))
+    return float(np.median(scores[f1 >= 0.99 * f1.max()]))  # the middle of a plateau, which is steadier
+
+
+def _ranked(images: Sequence[Judged]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    found = Detections.joined([image.found for image in images])
+    order = np.argsort(-found.scores, kind="stable")
+    return found.scores[order], found.classes[order], np.concatenate([image.hits for image in images])[order]
+
+
+def _average_precision(hits: np.ndarray, total: int) -> np.ndarray:
+    right = hits.cumsum(axis=0)
+    precision = np.vstack([right / np.arange(1, len(hits) + 1)[:, None], np.zeros(hits.shape[1])])
+    best_from = np.maximum.accumulate(precision[::-1])[::-1]
+    return np.array([best_from[np.searchsorted(n / total, RECALLS), i].mean() for i, n in enumerate(right.T)])
