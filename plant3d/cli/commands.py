@@ -8,6 +8,7 @@ from plant3d import pipelines
 from plant3d.processes import is_first_process
 
 if TYPE_CHECKING:
+    from plant3d.pipelines.survey.results import OrchardResults
     from plant3d.pipelines.trait_tables import TraitResults
 
 
@@ -46,8 +47,21 @@ def corn(**options: Any) -> int:
     return _report(pipelines.corn(**options))
 
 
+def orchard(**options: Any) -> int:
+    """Find and measure every tree in a drone survey, and with field readings give each an LAI."""
+    return _report(pipelines.orchard(**options))
+
+
+def detect(**options: Any) -> int:
+    """Draw boxes around tree crowns in aerial images, or around the leaves and ears of a wheat plant."""
+    result = pipelines.detect(**options)
+    if result.images:
+        print(f"Found {len(result.boxes):,} boxes in {result.images} images; see {options['out'] / 'boxes.csv'}")
+    return _status(result.failures)
+
+
 def evaluate(as_json: bool, **options: Any) -> None:
-    """Score a model on plants whose complete shape is known."""
+    """Score a model on plants, trees or photos whose truth is known."""
     from plant3d.report.scores import format_scores
 
     scores = pipelines.evaluate(**options)
@@ -72,12 +86,11 @@ def sweep(**options: Any) -> int:
 
 
 def simulate(**options: Any) -> None:
-    """Write simulated plants in the layout that training reads, or the scans of a plot."""
-    what = "a simulated plot" if options["field"] else f"{options['plants']} simulated plants"
-    print(f"Wrote {what} to {pipelines.simulate(**options)}")
+    """Write simulated plants in the layout that training reads, or a whole plot as a user would bring it."""
+    print(f"Wrote simulated {options['crop']} data to {pipelines.simulate(**options)}")
 
 
-def _report(results: "TraitResults") -> int:
+def _report(results: "TraitResults | OrchardResults") -> int:
     if results.report:
         print("\n".join([*results.summary, f"Open {results.report}; the tables are beside it."]))
     return _status(results.failures)

@@ -27,6 +27,8 @@ SHARED: dict[str, dict[str, Any]] = {
         "help": "measure the scanned points alone",
     },
     "--date": {"metavar": "YYYY-MM-DD", "help": "of the scan, for the tables"},
+    "--layout": {"type": Path, "metavar": "GEOJSON", "help": "plot outlines, whose properties are copied"},
+    "--ids": {"type": Path, "metavar": "CSV", "help": "a planting map or an earlier table, for names"},
     "--json": {"action": "store_true", "dest": "as_json", "help": "print JSON"},
 }
 
@@ -56,17 +58,24 @@ def build_parser() -> argparse.ArgumentParser:
     for single in (complete, traits):
         single.add_argument("inputs", type=Path, nargs="+", metavar="FILE_OR_DIR", help="one plant a file")
 
-    corn = verb(commands.corn, *with_models, "--no-complete", "--date")
+    for_trials = ("--layout", "--ids", "--date")
+    corn = verb(commands.corn, *with_models, "--no-complete", *for_trials)
     corn.add_argument(
         "scans", type=Path, nargs="+", metavar="SCAN", help="registered stations, or their folder"
     )
-    corn.add_argument(
-        "--layout", type=Path, metavar="GEOJSON", help="plot outlines, whose properties are copied"
-    )
-    corn.add_argument(
-        "--ids", type=Path, metavar="CSV", help="a planting map or earlier plants.csv, for names"
-    )
     corn.add_argument("--export-plants", action="store_true", help="write each plant's measured points too")
+
+    orchard = verb(commands.orchard, *with_models[:-1], *for_trials)
+    orchard.add_argument("cloud", type=Path, metavar="CLOUD", help="the survey, with its ground")
+    orchard.add_argument("--ortho", type=Path, metavar="TIF", help="its orthophoto, for the map and the crops")
+    orchard.add_argument("--field-lai", type=Path, metavar="CSV", help="readings with positions or tree names")
+    orchard.add_argument("--export-trees", action="store_true", help="write each tree's crop and cloud too")
+
+    detect = verb(commands.detect, "--out", "--overwrite", "--device", "--checkpoint")
+    detect.add_argument("what", choices=["crowns"])
+    detect.add_argument("inputs", type=Path, nargs="+", metavar="IMAGE_OR_DIR", help="JPEG, PNG or GeoTIFF")
+    detect.add_argument("--threshold", type=float, help="the lowest score to report (default: the model's own)")
+    detect.add_argument("--crops", action="store_true", help="write what each box holds too")
 
     evaluate = verb(commands.evaluate, "--json", "--up", "--device")
     evaluate.add_argument("checkpoint", metavar="CHECKPOINT", help="a file, or `bundled`")
@@ -80,9 +89,11 @@ def build_parser() -> argparse.ArgumentParser:
     sweep.add_argument("--count", type=int, help="at most this many trials (default: the file's run_cap)")
 
     simulate = verb(commands.simulate, "--out", "--overwrite")
-    simulate.add_argument("crop", choices=["corn"])
+    simulate.add_argument("crop", choices=["corn", "orchard"])
     simulate.add_argument("--plants", type=int, default=100, help="how many (default: 100)")
-    simulate.add_argument("--field", action="store_true", help="scans of one plot, not single plants")
+    kinds = simulate.add_mutually_exclusive_group()
+    kinds.add_argument("--field", action="store_true", help="one plot or survey, not single plants")
+    kinds.add_argument("--photos", action="store_true", help="photos with boxes, for a detector")
     simulate.add_argument("--seed", type=int, default=0)
     return parser
 

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from plant3d.datamodules.base import draw_splits, file_digest
 from plant3d.errors import InputError
 from plant3d.io.box_labels import Labels, read_class_names, read_coco, read_voc, read_yolo
-from plant3d.io.images import SUFFIXES
+from plant3d.io.paths import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ def find_labelled(root: Path) -> dict[str, list[LabelledImage]]:
     files = [path for path in files if not any(part[0] == "." for part in path.relative_to(root).parts)]
     finder = _LabelFinder(files, root)
     found, unlabelled = defaultdict(list), []
-    for path in (path for path in files if path.suffix.lower() in SUFFIXES):
+    for path in (path for path in files if path.suffix.lower() in IMAGE_SUFFIXES):
         if (labels := finder.labels_of(path)) is None:
             unlabelled.append(path)
             continue

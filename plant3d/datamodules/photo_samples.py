@@ -19,7 +19,7 @@ from plant3d.io.images import read_image
 from plant3d.predictors.detection import Detector
 
 KEPT_PIXELS = 500e6  # decoded, in each process
-CROWN_PIXELS, MOST_ZOOM = (13, 120), 1.8
+CROWN_PIXELS, MOST_ZOOM = (12, 170), 2.6
 
 
 class Boxed(NamedTuple):

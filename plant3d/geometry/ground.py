@@ -43,7 +43,7 @@ def fit_terrain(points: np.ndarray) -> Terrain:
     corner, size = lows[:, :2].min(axis=0), np.ptp(lows[:, :2], axis=0)
     shape = (size / CELL).astype(int) + 2
     nodes = corner + CELL * np.indices(shape).reshape(2, -1).T
-    level, *slope = _lower_plane(lows[lowest_in_cell(lows, lows[:, 2], 0.5)])
+    level, *slope = lower_plane(lows[lowest_in_cell(lows, lows[:, 2], 0.5)])
     terrain = Terrain(corner, CELL, (level + nodes @ slope).reshape(shape))
     for scale in np.repeat(SCALES, PASSES):
         rise = lows[:, 2] - terrain.at(lows)
@@ -66,7 +66,7 @@ def _pits(lows: np.ndarray) -> np.ndarray:
     return (upper - lower < 0.04) & (lows[:, 2] < lower - 0.015 - (upper - lower))
 
 
-def _lower_plane(lows: np.ndarray) -> np.ndarray:
+def lower_plane(lows: np.ndarray) -> np.ndarray:
     """Level and slopes (3,) of a plane with most of the (N, 3) points on or above it, and level where unsure."""
     middle = lows[:, :2].mean(axis=0)
     design = np.column_stack([np.ones(len(lows)), lows[:, :2] - middle])

@@ -26,11 +26,11 @@ def _rows(xy: np.ndarray) -> tuple[np.ndarray, np.ndarray, complex, float]:
     return row, places, direction, float(np.median(distance[:, 1]))
 
 
-def row_order(xy: np.ndarray) -> np.ndarray:
-    """Indices that go along each row in turn."""
+def row_order(xy: np.ndarray, scale: float = 1.0) -> np.ndarray:
+    """Indices that go along each row in turn, in a planting that is `scale` times as wide as corn's."""
     if len(xy) < 2:
         return np.arange(len(xy))
-    row, places, *_ = _rows(xy)
+    row, places, *_ = _rows(xy / scale)
     return np.lexsort([places.real, row])
 
 

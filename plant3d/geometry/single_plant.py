@@ -1,5 +1,7 @@
 """Standing a cloud up, and telling one upright plant from what plainly is not."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 
 from plant3d.cloud import Axis, Cloud
@@ -26,6 +28,28 @@ def metric_matrix(cloud: Cloud) -> np.ndarray:
 def horizontal(xyz: np.ndarray, up: Axis) -> np.ndarray:
     """(..., 2) the two coordinates that are not `up`, in the file's order: the `x` and `y` of tables and maps."""
     return np.delete(xyz, "xyz".index(up), axis=-1)
+
+
+class LocalFrame(NamedTuple):
+    """From a file's coordinates to metres with z up, near zero, where float32 holds them."""
+
+    origin: np.ndarray
+    matrix: np.ndarray
+    up: Axis
+
+    @classmethod
+    def near(cls, cloud: Cloud) -> Self:
+        return cls(np.median(cloud.xyz[:20_000], axis=0), metric_matrix(cloud), cloud.up)
+
+    def to_local(self, xyz: np.ndarray) -> np.ndarray:
+        return (xyz - self.origin) @ self.matrix
+
+    def to_file(self, local: np.ndarray) -> np.ndarray:
+        return local @ np.linalg.inv(self.matrix) + self.origin
+
+    def to_map(self, xy: np.ndarray) -> np.ndarray:
+        """The `x` and `y` (N, 2) of tables and maps, for local (N, 2) positions."""
+        return horizontal(self.to_file(np.pad(xy, ((0, 0), (0, 1)))), self.up)
 
 
 def check_extent(xyz: np.ndarray) -> None:

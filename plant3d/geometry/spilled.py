@@ -8,8 +8,7 @@ import numpy as np
 
 from plant3d.geometry.sampling import voxel_members
 
-CELL = 0.5  # metres
-RECORD = np.dtype([("xyz", np.float32, 3), ("station", np.uint16)])
+RECORD = np.dtype([("xyz", np.float32, 3), ("tag", np.uint32)])
 
 
 class Box(NamedTuple):
@@ -29,66 +28,75 @@ class Box(NamedTuple):
 class SpilledPoints:
     """Pieces of a cloud in metres. Of points that nearly coincide one stands in for all, and has a numbered slot."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, cell: float = 0.5) -> None:
+        self.folder, self.cell = folder, cell
         self.pieces = self.slots = 0
         self._cells: list[
             tuple[int, np.ndarray, np.ndarray]
         ] = []  # a piece's first slot, cells, and their counts
 
-    def append(self, xyz: np.ndarray, station: int) -> None:
-        """Store (N, 3) points from one station as the next piece."""
+    def append(self, xyz: np.ndarray, tag: int | np.ndarray) -> None:
+        """Store (N, 3) points as the next piece, with 32 bits about each, such as its station or colour."""
         records = np.empty(len(xyz), RECORD)
-        records["xyz"], records["station"] = xyz, station
+        records["xyz"], records["tag"] = xyz, tag
         records.tofile(self._path(self.pieces, "points"))
         self.pieces += 1
 
-    def index(self, finest: float) -> None:
-        """Thin each piece to a point in each voxel of side `finest`, and sort it by cell. Call this once, last."""
+    def index(self, finest: float | None = None) -> None:
+        """Sort each piece by cell, after thinning it to voxels of side `finest`, if given. Call this once, last."""
         for piece in range(self.pieces):
             records = np.fromfile(self._path(piece, "points"), RECORD)
-            first, members = voxel_members(records["xyz"], finest)
-            cells = np.floor(records["xyz"][first, :2] / CELL).astype(np.float64) @ [1, 1j]
+            first, members = voxel_members(records["xyz"], finest) if finest else (np.arange(len(records)), None)
+            cells = np.floor(records["xyz"][first, :2] / self.cell).astype(np.float64) @ [1, 1j]
             order = np.argsort(cells.real * 2**26 + cells.imag, kind="stable")
             records[first[order]].tofile(self._path(piece, "points"))
-            np.argsort(order).astype(np.int32)[members].tofile(self._path(piece, "slots"))
+            if members is not None:
+                np.argsort(order).astype(np.int32)[members].tofile(self._path(piece, "slots"))
             starts = np.flatnonzero(np.diff(cells[order], prepend=np.nan))
-            middles = (np.column_stack([cells.real, cells.imag])[order[starts]] + 0.5) * CELL
+            middles = (np.column_stack([cells.real, cells.imag])[order[starts]] + 0.5) * self.cell
             self._cells.append((self.slots, middles, np.diff(starts, append=len(order))))
             self.slots += len(order)
+
+    def usual_count(self) -> float:
+        """The median number of points in a cell that has any."""
+        middles, counts = self._all_cells()
+        return float(np.median(np.bincount(voxel_members(middles, self.cell)[1], counts)))
 
     def slots_of(self, piece: int) -> np.ndarray:
         """(N,) the slot that stands for each of a piece's points, in their original order."""
         return np.fromfile(self._path(piece, "slots"), np.int32).astype(np.int64) + self._cells[piece][0]
 
     def load(self, box: Box) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The points (N, 3) in the box, their stations (N,) and their slots (N,)."""
+        """The points (N, 3) in the box, their tags (N,) and their slots (N,)."""
         records, slots = [np.empty(0, RECORD)], [np.empty(0, np.int64)]
         for piece, (first, middles, counts) in enumerate(self._cells):
-            if (wanted := box.widened(CELL / 2).holds(middles)).any():
+            if (wanted := box.widened(self.cell / 2).holds(middles)).any():
                 rows = np.flatnonzero(np.repeat(wanted, counts))
                 found = np.memmap(self._path(piece, "points"), RECORD, "r").take(rows)
                 inside = box.holds(found["xyz"])
                 records.append(np.asarray(found[inside]))
                 slots.append(first + rows[inside])
         joined = np.concatenate(records)
-        return np.ascontiguousarray(joined["xyz"]), joined["station"].copy(), np.concatenate(slots)
+        return np.ascontiguousarray(joined["xyz"]), joined["tag"].copy(), np.concatenate(slots)
 
     def tiles(self, most_points: int, longest: float, shortest: float) -> list[Box]:
         """Boxes that hold every point once, halved until they are within the limits or down to `shortest`."""
 
         def split(middles: np.ndarray, counts: np.ndarray) -> Iterator[Box]:
-            box = Box(middles.min(axis=0), middles.max(axis=0)).widened(CELL / 2)
+            box = Box(middles.min(axis=0), middles.max(axis=0)).widened(self.cell / 2)
             sides = box.high - box.low
-            if sides.max() <= max(shortest, CELL) or (sides.max() <= longest and counts.sum() <= most_points):
+            if sides.max() <= max(shortest, self.cell) or (sides.max() <= longest and counts.sum() <= most_points):
                 yield box
                 return
             lower = (middles < (box.low + box.high) / 2)[:, sides.argmax()]
             for half in (lower, ~lower):
                 yield from split(middles[half], counts[half])
 
+        return list(split(*self._all_cells()))
+
+    def _all_cells(self) -> tuple[np.ndarray, np.ndarray]:
         _, middles, counts = zip(*self._cells, strict=True)
-        return list(split(np.concatenate(middles), np.concatenate(counts)))
+        return np.concatenate(middles), np.concatenate(counts)
 
     def _path(self, piece: int, kind: str) -> Path:
         return self.folder / f"{piece}.{kind}"

@@ -6,6 +6,8 @@ carries like any other. So viewers see ordinary colour, and nothing is lost.
 
 import numpy as np
 
+from plant3d.cloud import Cloud
+
 CHANNELS = ("red", "green", "blue")
 LOW_BYTE = "colour_low_byte"
 FULL_STEP = 257  # 255 * 257 == 65535
@@ -13,6 +15,18 @@ FULL_STEP = 257  # 255 * 257 == 65535
 
 def has_colour(attributes: dict[str, np.ndarray]) -> bool:
     return all(name in attributes for name in CHANNELS)
+
+
+def colours_of(cloud: Cloud) -> np.ndarray:
+    """(N, 3) bytes; mid-grey if the cloud has no colour."""
+    if not has_colour(cloud.attributes):
+        return np.full((len(cloud), 3), 128, np.uint8)
+    return np.column_stack([cloud.attributes[name] for name in CHANNELS])
+
+
+def colour_attributes(colours: np.ndarray) -> dict[str, np.ndarray]:
+    """A cloud's attributes for (N, 3) bytes."""
+    return dict(zip(CHANNELS, colours.T, strict=True))
 
 
 def standardise_colour(attributes: dict[str, np.ndarray]) -> dict[str, np.ndarray]:

@@ -10,7 +10,7 @@ from plant3d.cloud import METRES_PER_UNIT, Unit
 from plant3d.errors import InputError
 
 if TYPE_CHECKING:
-    from pyproj import CRS
+    from pyproj import CRS, Transformer
 
 WGS84 = "OGC:CRS84"
 
@@ -52,9 +52,14 @@ def length_unit(metres: float) -> Unit:
 
 def reproject(xy: np.ndarray, source: str, target: str) -> np.ndarray:
     """(N, 2) eastings and northings, or longitudes and latitudes, from one CRS to another."""
+    return np.column_stack(_transformer(source, target).transform(*xy.T))
+
+
+@lru_cache(maxsize=16)
+def _transformer(source: str, target: str) -> "Transformer":
     import pyproj
 
     try:
-        return np.column_stack(pyproj.Transformer.from_crs(source, target, always_xy=True).transform(*xy.T))
+        return pyproj.Transformer.from_crs(source, target, always_xy=True)
     except pyproj.exceptions.ProjError as error:
         raise InputError(f"cannot be converted to the scan's CRS ({error}). Save it in that CRS.") from error

@@ -11,7 +11,6 @@ from PIL import Image, ImageOps
 
 from plant3d.errors import InputError
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 BLANK = 114  # the grey of transparent pixels, and of everything beyond the edge
 MOST_PHOTO_PIXELS, MOST_PIXELS = 170e6, 2e10
 FULL_SCALES = (1.0, 255.0, 65535.0)

@@ -1,4 +1,4 @@
-"""Plot outlines from GeoJSON."""
+"""Outlines of plots and crowns, as GeoJSON."""
 
 import json
 from dataclasses import dataclass
@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import shapely
-from shapely.geometry import shape
+from shapely.geometry import mapping, shape
 
 from plant3d.errors import InputError
 from plant3d.io.crs import WGS84, reproject
+from plant3d.io.paths import atomic_path
 
 
 @dataclass(frozen=True)
@@ -51,3 +53,18 @@ def read_outlines(path: Path) -> Outlines:
     if not len(polygons):
         raise InputError(f"{path} holds no polygons. Draw each plot as one.")
     return Outlines(polygons, properties, crs)
+
+
+def write_outlines(polygons: np.ndarray, properties: pd.DataFrame, crs: str | None, path: Path) -> None:
+    """Polygons in the given CRS as longitudes and latitudes, which GeoJSON demands; without a CRS, as they are."""
+
+    def placed(xy: np.ndarray) -> np.ndarray:
+        return reproject(xy, crs, WGS84).round(8) if crs else xy.round(3)
+
+    rows = json.loads(properties.to_json(orient="records"))
+    features = [
+        {"type": "Feature", "properties": row, "geometry": mapping(polygon)}
+        for row, polygon in zip(rows, shapely.orient_polygons(shapely.transform(polygons, placed)), strict=True)
+    ]
+    with atomic_path(path) as temporary:
+        temporary.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")

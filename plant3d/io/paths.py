@@ -1,6 +1,7 @@
 """Finding inputs, and placing outputs safely."""
 
 import os
+import re
 import secrets
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from plant3d.errors import InputError
 from plant3d.io.formats import KNOWN_SUFFIXES, MODULES
 
+IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 TABLES = ("plants.csv", "leaves.csv", "plots.csv", "missing.csv")
 
 
@@ -37,6 +39,45 @@ def _clouds_in(folder: Path) -> list[Path]:
             "Name the folder that holds them."
         )
     return clouds
+
+
+def find_images(paths: Iterable[str | Path], nested: bool = False) -> dict[str, Path]:
+    """Files as given, and the images in each folder; with `nested`, in its folders too.
+
+    The keys are the files' names or, if two are alike, their paths from the folder that they share.
+    """
+    found: dict[Path, Path] = {}
+    for path in map(Path, paths):
+        if not path.exists():
+            raise InputError(f"{path}: no such file or folder. Check the path.")
+        inside = (file for file in path.glob("**/*" if nested else "*") if file.suffix.lower() in IMAGE_SUFFIXES)
+        visible = sorted(file for file in inside if not any(part[0] == "." for part in file.relative_to(path).parts))
+        if path.is_dir() and not visible:
+            raise InputError(f"{path}: no JPEG, PNG or TIFF images in this folder. Name the folder that holds them.")
+        found |= {Path(os.path.abspath(file)): file for file in visible or [path]}  # noqa: PTH100  (links keep their names)
+    if len({file.name for file in found}) == len(found):
+        return {file.name: file for file in found.values()}
+    shared = os.path.commonpath(list(found))
+    return {whole.relative_to(shared).as_posix(): file for whole, file in found.items()}
+
+
+def file_stems(names: Iterable[object]) -> list[str]:
+    """For each name a file's stem that is safe on any system, unlike all others, and as like the name as can be."""
+    stems: dict[str, str] = {}
+    for number, name in enumerate(names, start=1):
+        stem = re.sub(r"[^\w.+-]", "_", str(name)).lstrip(".")[:100]
+        while not stem or stem.casefold() in stems:
+            stem = f"{stem}_{number}"
+        stems[stem.casefold()] = stem
+    return list(stems.values())
+
+
+def protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
+    """Even --overwrite must not put results in an input's place."""
+    places = [output.resolve() for output in outputs]
+    for path in inputs:
+        if any(map(path.resolve().is_relative_to, places)):
+            raise InputError(f"The results would replace {path}. Choose another --out.")
 
 
 @contextmanager

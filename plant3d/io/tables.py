@@ -14,30 +14,38 @@ from plant3d.errors import InputError
 from plant3d.io.paths import atomic_path
 from plant3d.io.spreadsheet import escape, unescape
 
+UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")  # a spreadsheet gives these back as they were
 
 
 def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[str, str]]:
     """Rows as text by lower-case column name, without those whose `key` is blank.
 
-    The header is the first line that names the column `key`, or one of its `aliases`.
+    A name goes without the unit in brackets after it, which is under `<name> unit`. The header is the first line that names the column `key`, or one of its `aliases`.
     """
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     for start, line in enumerate(lines):
         splits = {sep: next(csv.reader([line], delimiter=sep), []) for sep in ",;\t|"}
         for separator, cells in sorted(splits.items(), key=lambda item: -len(item[1])):
-            header = [cell.strip().lower() for cell in cells]
+            header, units = _names(cells)
             if spelling := next((name for name in (key, *aliases) if name in header), None):
                 header[header.index(spelling)] = key
                 rows = csv.reader(io.StringIO("".join(lines[start + 1 :])), delimiter=separator)
                 table = (
                     dict(zip(header, (unescape(cell.strip()) for cell in row), strict=False)) for row in rows
                 )
-                return [row for row in table if row.get(key)]
+                return [row | units for row in table if row.get(key)]
     raise InputError(f"{path} has no column called {key!r}. Add a header line that names it.")
+
+
+def _names(cells: list[str]) -> tuple[list[str], dict[str, str]]:
+    parts = [UNIT.split(cell.strip().lower()) for cell in cells]
+    return [part[0] for part in parts], {f"{part[0]} unit": part[1] for part in parts if len(part) > 1}
 
 
 def number_in(row: dict[str, str], column: str, path: Path, name: str) -> float:

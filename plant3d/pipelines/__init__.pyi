@@ -1,9 +1,11 @@
 from .completion import complete as complete
 from .completion import complete_files as complete_files
 from .corn_field import corn as corn
+from .detecting import detect as detect
 from .evaluation import evaluate as evaluate
 from .experiments import experiment as experiment
 from .info import describe as describe
+from .orchard_survey import orchard as orchard
 from .simulating import simulate as simulate
 from .single_plants import measure as measure
 from .single_plants import traits as traits

@@ -44,11 +44,12 @@ class OutputNames:
 
 
 @contextmanager
-def plant_pool() -> Iterator[ThreadPoolExecutor]:
-    """A thread for each core. One plant's tensors are too small to keep several cores busy."""
+def plant_pool(jobs: int = MOST_THREADS) -> Iterator[ThreadPoolExecutor]:
+    """A thread for each core, since one plant's tensors are too small to keep several busy. Few jobs get more each."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
-    pool = ThreadPoolExecutor(min(threads, MOST_THREADS), initializer=torch.set_num_threads, initargs=(1,))
+    each = max(1, threads // jobs) if jobs < MOST_THREADS else 1
+    pool = ThreadPoolExecutor(min(threads, MOST_THREADS), initializer=torch.set_num_threads, initargs=(each,))
     try:
         with threadpool_limits(1, "blas"):
             yield pool

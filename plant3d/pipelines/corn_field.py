@@ -12,15 +12,17 @@ from plant3d.errors import InputError
 from plant3d.geometry.rows import planted_area, row_order
 from plant3d.io import find_clouds, staged_results
 from plant3d.io.outlines import read_outlines
+from plant3d.io.paths import protect
 from plant3d.pipelines.field.clouds import export_plants as export
 from plant3d.pipelines.field.clouds import write_plants
 from plant3d.pipelines.field.layout import Layout, plot_table
-from plant3d.pipelines.field.names import PlantingMap
+from plant3d.pipelines.field.names import PlantingMap, missing_line
 from plant3d.pipelines.field.plants import measure_field
 from plant3d.pipelines.field.scan import FieldScan
 from plant3d.pipelines.trait_tables import (
     LEAVES,
     MISSING,
+    OWN_COLUMNS,
     PLANTS,
     PLOTS,
     REPORT,
@@ -68,13 +70,13 @@ def corn(
     planting = PlantingMap.read(Path(ids)) if ids else None
     models = Phenotyper.load(checkpoints, device, complete)
     names = [PLANTS, LEAVES, PLOTS, CLOUD, REPORT, *[EXPORTED] * export_plants]
-    _protect(paths, [out / name for name in names])
+    protect(paths, [out / name for name in names])
     with staged_results(out, names, overwrite, stale=[MISSING]) as folder:
         (scratch := folder / ".work").mkdir()
         scan = FieldScan(paths, scratch, unit, up, check)
-        plots = Layout.over(scan.sample, outlines, Path(layout)) if outlines and layout else None
+        plots = Layout.over(scan.sample, outlines, Path(layout), OWN_COLUMNS) if outlines and layout else None
         if planting:
-            planting.placed_in(scan.sample)  # a map of another field should fail now, not after the work
+            planting.places.placed_in(scan.sample)  # a map of another field should fail now, not after the work
         field = measure_field(scan, models, check)
         if not field.measured:
             raise InputError(f"No upright corn plant was found in {paths[0]}. Check --up and --unit.")
@@ -103,13 +105,6 @@ def corn(
     return results
 
 
-def _protect(scans: Sequence[Path], outputs: Sequence[Path]) -> None:
-    """The results leave out the ground, so even --overwrite must not put them in a scan's place."""
-    for scan in scans:
-        if any(scan.resolve().is_relative_to(output.resolve()) for output in outputs):
-            raise InputError(f"The results would replace {scan}. Choose another --out.")
-
-
 def _summary(plots: pd.DataFrame, plot: np.ndarray, missing: pd.DataFrame | None) -> list[str]:
     lines = []
     if len(known := plots.dropna(subset="lai")):
@@ -117,7 +112,4 @@ def _summary(plots: pd.DataFrame, plot: np.ndarray, missing: pd.DataFrame | None
         lines.append(f"LAI is {lai:.2f} over {known['ground_area_m2'].sum():,.1f} m².")
     if outside := int((plot < 0).sum()):
         lines.append(f"Plants outside every plot: {outside}.")
-    if missing is not None and len(missing):
-        more = f" and {len(missing) - 20} more" * (len(missing) > 20)
-        lines.append(f"Not found, and listed in {MISSING}: {', '.join(missing['plant'][:20])}{more}.")
-    return lines
+    return lines + missing_line(missing)

@@ -1,13 +1,19 @@
 """`plant3d simulate`: a data set to try things on."""
 
+import math
 from pathlib import Path
+from pkgutil import resolve_name
 
 from plant3d.errors import InputError
 from plant3d.io import atomic_folder
-from plant3d.simulation.corn_dataset import write_corn_dataset, write_corn_field
 
-CROPS = {"corn": (write_corn_dataset, write_corn_field)}
-MOST_IN_A_FIELD = 300
+WRITERS = {  # by crop and kind: the function that writes them, and the most plants that it can manage
+    ("corn", "plants"): ("corn_dataset:write_corn_dataset", math.inf),
+    ("corn", "field"): ("corn_dataset:write_corn_field", 300),
+    ("orchard", "plants"): ("orchard_dataset:write_tree_dataset", math.inf),
+    ("orchard", "field"): ("orchard_dataset:write_survey", 400),
+    ("orchard", "photos"): ("photo_sets:write_crown_photos", math.inf),
+}
 
 
 def simulate(
@@ -17,31 +23,36 @@ def simulate(
     plants: int = 100,
     seed: int = 0,
     field: bool = False,
+    photos: bool = False,
     overwrite: bool = False,
 ) -> Path:
     """Write simulated plants, with labels and exact traits, in the layout that training reads.
 
-    With `field`, write the scans of one plot of about that many plants instead.
+    With `field`, write one plot or survey of about that many plants instead; with `photos`, that many photos with
+    their boxes.
     """
-    if crop not in CROPS:
-        raise InputError(f"There is no simulator for {crop!r}. Choose {' or '.join(CROPS)}.")
+    kind = "field" if field else "photos" if photos else "plants"
+    if (crop, kind) not in WRITERS:
+        crops = " or ".join(name for name, made in WRITERS if made == kind)
+        raise InputError(f"There is no simulator for {crop!r} {kind}. Choose {crops}.")
+    writer, most = WRITERS[crop, kind]
     if plants < 3 or seed < 0:
         raise InputError("Give --plants of at least 3, one for each split, and a --seed of 0 or more.")
-    if field and plants > MOST_IN_A_FIELD:
-        raise InputError(f"Four stations cannot scan {plants} plants. Give --plants up to {MOST_IN_A_FIELD}.")
+    if plants > most:
+        raise InputError(f"One simulated plot cannot hold {plants} plants. Give --plants up to {most}.")
     out = Path(out)
     if overwrite and out.is_dir():
         foreign = [p for p in out.rglob("*") if p.is_file() and not _is_simulated(p)]
         if foreign:
             raise InputError(f"{out} holds {foreign[0].name}, which is not simulated. Choose another --out.")
     with atomic_folder(out, overwrite) as folder:
-        CROPS[crop][field](folder, plants, seed)
+        resolve_name(f"plant3d.simulation.{writer}")(folder, plants, seed)
     return out
 
 
 def _is_simulated(path: Path) -> bool:
-    if path.name in ("plants.csv", "leaves.csv"):
+    if path.name in ("plants.csv", "leaves.csv", "trees.csv"):
         return b",simulated," in path.read_bytes()
-    if path.name == "layout.geojson":
-        return b'"source": "simulated"' in path.read_bytes()
+    if path.name in ("layout.geojson", "data.yaml"):
+        return b"source: simulated" in path.read_bytes().replace(b'"', b"")
     return path.name.startswith(("sim_", "."))

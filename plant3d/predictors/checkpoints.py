@@ -2,18 +2,22 @@
 
 import functools
 import pkgutil
+from collections.abc import Sequence
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from plant3d.errors import InputError
+from plant3d.io import atomic_path
 
 FORMAT_VERSION = 1
 WEIGHTS = Path(__file__).parents[1] / "weights"
 PREDICTORS = {  # by module and class, so that a job imports only its own
     "corn_completion": "corn:CornPredictor",
     "corn_organs": "organs:OrganPredictor",
+    "citrus_lai": "lai:LaiPredictor",
     "citrus_detection": "detection:CrownDetector",
 }
 
@@ -54,6 +58,23 @@ def check_checkpoint(checkpoint: Any, name: str, task: str | None = None) -> Non
     if checkpoint["task"] not in ([task] if task else list(PREDICTORS)):
         wanted = task or " or ".join(PREDICTORS)
         raise InputError(f"{name} is a model for {checkpoint['task']}. Give one for {wanted}.")
+
+
+def write_checkpoint(
+    predictor: torch.nn.Module, task: str, recipe: dict[str, Any], seen: Sequence[str], path: Path
+) -> None:
+    """Store a predictor that was fitted without Lightning, as its task would."""
+    checkpoint = {
+        "task": task,
+        "format_version": FORMAT_VERSION,
+        "predictor": recipe,
+        "hyper_parameters": {"network": recipe["network"], **recipe["network_settings"]},
+        "state_dict": {f"predictor.{name}": value.cpu() for name, value in predictor.state_dict().items()},
+        "seen_plants": list(seen),
+        "pytorch-lightning_version": version("pytorch-lightning"),
+    }
+    with atomic_path(path) as temporary, temporary.open("wb") as file:
+        torch.save(checkpoint, file)
 
 
 def load_model(source: str | Path = "bundled", task: str = "corn_completion", device: str = "cpu") -> Any:

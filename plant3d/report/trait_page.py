@@ -1,19 +1,17 @@
-"""`report.html`: one file, with its script, style and data inside, that opens offline."""
+"""The report of corn plants' traits."""
 
 import base64
-import json
 from collections.abc import Sequence
-from importlib.resources import files
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from plant3d.geometry.sampling import random_subset, spread_sample
 from plant3d.geometry.traits import LEAF_TRAITS, PLANT_TRAITS, Traits
-from plant3d.io import atomic_path
 from plant3d.report.colours import ADDED, LEAVES, MEASURED, TRUTH
+from plant3d.report.pages import table_data, write_report
 
 MOST_POINTS, FEWEST_POINTS, ALL_POINTS = 6000, 200, 2_200_000  # the last is 15 MB
 LEVELS = 1023
@@ -57,8 +55,8 @@ def write_page(
         "title": title,
         "notes": notes,
         "traits": PLANT_TRAITS,
-        "plants": _table(plants),
-        "plots": None if plots is None else _table(plots),
+        "plants": table_data(plants),
+        "plots": table_data(plots),
         "leafColumns": columns,
         "leaves": [[[_short(leaf[name]) for name in columns] for leaf in plant] for plant in leaves],
         "clouds": [
@@ -66,20 +64,7 @@ def write_page(
         ],
         "colours": {"measured": MEASURED, "added": ADDED, "stem": TRUTH, "leaves": LEAVES},
     }
-    parts = {
-        name: (files(__package__) / "page" / name).read_text("utf-8") for name in ("page.css", "page.js")
-    }
-    # With no "<" in it, no name can end the element that holds the data. It goes in last, so none is expanded.
-    parts["data"] = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    page = (files(__package__) / "page" / "page.html").read_text("utf-8")
-    for name, text in parts.items():
-        page = page.replace(f"{{{{{name}}}}}", text)
-    with atomic_path(path) as temporary:
-        temporary.write_text(page, encoding="utf-8")
-
-
-def _table(table: pd.DataFrame) -> dict[str, Any]:
-    return json.loads(table.to_json(orient="split", index=False, double_precision=5))
+    write_report(path, "corn", data)
 
 
 def _short(value: float) -> float | None:

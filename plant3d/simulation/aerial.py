@@ -62,8 +62,8 @@ def _planting(rng: np.random.Generator, extent: float, gap: float, row_gap: floa
 
 def _trees(variety: Variety, count: int, rng: np.random.Generator) -> list[Tree]:
     """A few trees, turned, stretched and tinted into many."""
-    lai, unevenness = rng.uniform(1.2, 4), rng.uniform(0.04, 0.2)
-    prototypes = [grow_tree(variety, rng, lai=lai * rng.lognormal(0, 0.2)) for _ in range(min(count, PROTOTYPES))]
+    lai, unevenness = rng.uniform(1.2, 5), rng.uniform(0.04, 0.2)
+    prototypes = [grow_tree(variety, rng, lai=lai * rng.lognormal(0, 0.2)).with_wood(0.4) for _ in range(min(count, PROTOTYPES))]
     trees = []
     for number in range(count):
         tree, turn = prototypes[number % PROTOTYPES], rng.uniform(0, 7)

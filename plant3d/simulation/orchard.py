@@ -42,7 +42,7 @@ class Daylight:
     def random(cls, rng: np.random.Generator) -> Self:
         share = rng.uniform(0.7, 0.95) if rng.random() < 0.25 else rng.uniform(0.12, 0.55)
         sky = share * (1 + rng.uniform(0, 0.35) * (1 - share) * np.array([-1, 0, 1.3]))
-        return cls(direction(rng.uniform(0, 7), rng.uniform(0.1, 1.1)), np.float32(sky), rng.uniform(0, 0.3))
+        return cls(direction(rng.uniform(0, 7), rng.uniform(0.1, 1.25)), np.float32(sky), rng.uniform(0, 0.3))
 
     def on(self, colours: np.ndarray, lit: np.ndarray, facing: np.ndarray, openness: np.ndarray) -> np.ndarray:
         """(..., 3) colours as seen, given how much of the sun and the sky reach them, and their cosine to the sun."""

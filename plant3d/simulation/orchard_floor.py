@@ -20,13 +20,13 @@ def orchard_floor(
     paint(image, _soil(rng), rng.uniform(0, 0.5) * noise(rng, shape, rng.uniform(3, 15) / pixel, 3))
     patches = noise(rng, shape, rng.uniform(0.5, 8) / pixel, 5, rng.uniform(0.6, 1))
     lanes = np.cos(2 * np.pi / row_gap * across)
-    if rng.random() < 0.7:
+    if rng.random() < 0.75:
         strips = rng.choice([0, 0, -1, 1]) * rng.uniform(0.5, 3) * lanes
-        paint(image, _grass(rng), rng.uniform(0.3, 1.5) * (patches + strips + rng.normal(-0.3, 1.2)))
+        paint(image, _grass(rng), rng.uniform(0.3, 1.5) * (patches + strips + rng.normal(0.3, 1.7)))
     if rng.random() < 0.4:  # weeds and stones, far smaller than a crown
         specks = noise(rng, shape, rng.uniform(0.1, 0.4) / pixel, 2) + 0.3 * patches
         paint(image, _grass(rng) if rng.random() < 0.7 else _soil(rng), 2 * (specks - rng.uniform(1, 2)))
-    shading = rng.uniform(0.02, 0.14) * noise(rng, shape, rng.uniform(0.1, 1) / pixel, 4, 0.95)
+    shading = rng.uniform(0.02, 0.22) * noise(rng, shape, rng.uniform(0.1, 1) / pixel, 4, 0.95)
     for place in (across, along):
         if rng.random() < 0.5:  # furrows and wheel tracks
             grooves = rng.standard_normal(4096, np.float32)
@@ -62,4 +62,4 @@ def _soil(rng: np.random.Generator) -> np.ndarray:
 
 
 def _grass(rng: np.random.Generator) -> np.ndarray:
-    return colour(rng, (42, 115), (0.25, 0.85), (0.3, 0.8))
+    return colour(rng, (42, 125), (0.25, 0.9), (0.2, 0.8))

@@ -1,6 +1,6 @@
 """Labelled surfaces, the common form of every simulated plant."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
@@ -57,10 +57,7 @@ def tube(axis: np.ndarray, radius: np.ndarray, flattening: float = 1.0, azimuth:
 def sample_surfaces(surfaces: Sequence[Surface], count: int, rng: np.random.Generator) -> Cloud:
     """`count` points in random order, uniform by area, with `organ`, `part` and, in a plot, `plant` attributes."""
     meshes = [surface.triangles() for surface in surfaces]
-    triangles = np.concatenate(meshes)
-    areas = _areas(triangles)
-    chosen = rng.permutation(np.repeat(np.arange(len(areas)), rng.multinomial(count, areas / areas.sum())))
-    xyz = np.einsum("nc,ncd->nd", rng.dirichlet(np.ones(3), count), triangles[chosen])
+    xyz, chosen = sample_triangles(np.concatenate(meshes), lambda _: count, rng)
     owner = np.repeat(np.arange(len(surfaces)), [len(mesh) for mesh in meshes])[chosen]
     labels = {
         "organ": np.array([surface.organ for surface in surfaces], np.uint8),
@@ -69,6 +66,16 @@ def sample_surfaces(surfaces: Sequence[Surface], count: int, rng: np.random.Gene
     if any(surface.plant for surface in surfaces):
         labels["plant"] = np.array([surface.plant for surface in surfaces], np.uint32)
     return Cloud(xyz, {name: values[owner] for name, values in labels.items()})
+
+
+def sample_triangles(
+    triangles: np.ndarray, count: Callable[[float], int], rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    """Points (N, 3) in random order, uniform by area, and each one's triangle. `count` gives N for the total area."""
+    areas = _areas(triangles).astype(np.float64)
+    drawn = rng.multinomial(count(areas.sum()), areas / areas.sum())
+    chosen = rng.permutation(np.repeat(np.arange(len(areas)), drawn))
+    return np.einsum("nc,ncd->nd", rng.dirichlet(np.ones(3), len(chosen)), triangles[chosen]), chosen
 
 
 def _areas(triangles: np.ndarray) -> np.ndarray:

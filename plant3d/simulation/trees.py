@@ -9,6 +9,11 @@ from scipy.spatial import ConvexHull
 from plant3d.simulation.textures import colour
 
 BARK = np.float32([0.33, 0.27, 0.2])
+FOLIAGE = (  # ranges of hue, saturation and value
+    ((62, 135), (0.4, 0.85), (0.2, 0.6)),  # glossy green
+    ((52, 135), (0.12, 0.5), (0.35, 0.72)),  # grey-green
+    ((35, 110), (0.08, 0.5), (0.55, 0.98)),  # silvery, yellowing or in flower
+)
 
 
 @dataclass(frozen=True)
@@ -45,7 +50,6 @@ class Variety:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
-        silvery = rng.random() < 0.4
         return cls(
             radius=rng.uniform(0.9, 1.7),
             depth=rng.uniform(0.6, 1.15),
@@ -59,9 +63,7 @@ class Variety:
             leaf_length=rng.uniform(0.08, 0.15),
             leaf_shape=rng.uniform(0.5, 0.8),
             levelness=rng.uniform(0, 1.5),
-            tone=colour(rng, (52, 135), (0.12, 0.5), (0.35, 0.72))
-            if silvery
-            else colour(rng, (62, 130), (0.4, 0.85), (0.22, 0.6)),
+            tone=colour(rng, *FOLIAGE[rng.integers(len(FOLIAGE))]),
             mottling=rng.uniform(0.08, 0.3),
         )
 
@@ -73,6 +75,12 @@ class Tree(NamedTuple):
     colours: np.ndarray
     leaf_triangles: int
     leaf_area_m2: float
+
+    def with_wood(self, share: float) -> Self:
+        """The tree with only this share of its trunk and branches."""
+        wood = len(self.triangles) - self.leaf_triangles
+        kept = np.append(np.ones(self.leaf_triangles, bool), np.arange(wood) * 0.618034 % 1 < share)
+        return self._replace(triangles=self.triangles[kept], colours=self.colours[kept])
 
     def traits(self) -> dict[str, float]:
         """LAI is one-sided leaf area over the convex hull of the crown, seen from above."""

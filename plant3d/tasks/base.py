@@ -33,6 +33,7 @@ class Task(LightningModule):
         outcomes: What `score` made of each of those scans, by number, if the task `pools` them.
         examples: What `score` made of a few of that test's scans.
         seen_plants: Digests of the plants that training has used, so that evaluation can leave them out.
+        fresh: Whether its weights are still as they were initialised, and not a checkpoint's or trained.
         time_share: How much of its time a run with `--minutes` has spent; None in other runs.
     """
 
@@ -60,6 +61,7 @@ class Task(LightningModule):
         self.outcomes: dict[int, Any] = {}
         self.examples: list[Any] = []
         self.seen_plants: set[str] = set()
+        self.fresh = True
         self.validated_step: int | None = None
         self.time_share: float | None = None
 
@@ -109,6 +111,9 @@ class Task(LightningModule):
     def on_fit_start(self) -> None:
         data = getattr(self.trainer, "datamodule", None)
         self.seen_plants |= getattr(data, "training_digests", set)()
+
+    def on_fit_end(self) -> None:
+        self.fresh = False
 
     def training_step(self, batch: tuple[Any, Any]) -> Tensor:
         losses = self.losses(*batch)
@@ -180,7 +185,7 @@ class Task(LightningModule):
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         check_checkpoint(checkpoint, "This file", self.task)
-        self.seen_plants = set(checkpoint["seen_plants"])
+        self.seen_plants, self.fresh = set(checkpoint["seen_plants"]), False
 
     def _is_shown(self, number: int) -> bool:
         stride = math.ceil(len(self.trainer.test_dataloaders.dataset) / EXAMPLES)  # type: ignore[union-attr]

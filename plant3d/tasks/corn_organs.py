@@ -1,7 +1,7 @@
 """Training and scoring the network that labels a corn plant's stem and leaves."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from torch import Tensor
@@ -55,20 +55,14 @@ class CornOrgans(Task):
         )
         self.recipe = {"network": network, "network_settings": {name: self.hparams[name] for name in sizes}}
         self.predictor = OrganPredictor(**self.recipe)
-        self._wants_trunk = pretrained
 
     def forward(self, xyz: np.ndarray) -> np.ndarray:
         """(N,) organs of one (N, 3) plant with z up: 0 for the stem, and 1 and up for leaves."""
         return self.predictor(xyz)
 
     def setup(self, stage: str) -> None:
-        if stage == "fit" and self._wants_trunk:
+        if stage == "fit" and self.fresh and self.hparams["pretrained"]:
             self._borrow_trunk()
-        self._wants_trunk = False
-
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_load_checkpoint(checkpoint)
-        self._wants_trunk = False
 
     def losses(self, points: Tensor, organ: Tensor) -> dict[str, Tensor]:
         return self.predictor.network.losses(points, organ)

@@ -38,21 +38,15 @@ class Detection(Task):
         super().__init__(training | sizes)
         self.recipe = {"network": training["network"], "network_settings": {n: self.hparams[n] for n in sizes}}
         self.predictor = build_predictor(self.task, self.recipe)
-        self._fresh = True
 
     def forward(self, image: np.ndarray) -> Detections:
         """The objects in (rows, columns, 3) bytes."""
         return self.predictor(image)
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        super().on_load_checkpoint(checkpoint)
-        self._fresh = False
-
     def on_fit_start(self) -> None:
         super().on_fit_start()
-        if self._fresh and hasattr(data := getattr(self.trainer, "datamodule", None), "box_sizes"):
+        if self.fresh and hasattr(data := getattr(self.trainer, "datamodule", None), "box_sizes"):
             self.predictor.network.fit_anchors(data.box_sizes)  # type: ignore[union-attr]
-        self._fresh = False
 
     def losses(self, images: Tensor, targets: Tensor) -> dict[str, Tensor]:
         if self.hparams["multi_scale"]:

@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from plant3d.datamodules import CornDataModule, DetectionDataModule
+from plant3d.datamodules import CitrusDataModule, CornDataModule, DetectionDataModule
 from plant3d.datamodules.base import PlantData
-from plant3d.tasks import CitrusDetection, CornCompletion, CornOrgans
+from plant3d.tasks import CitrusDetection, CitrusLAI, CornCompletion, CornOrgans
 from plant3d.tasks.base import Task
 
 Settings = dict[str, Any]
@@ -20,6 +20,7 @@ class TaskPlan:
     Attributes:
         networks: Default settings by network and preset. The first network is the default.
         linked: Settings of the data that the model is given too.
+        large: Whether the published batches need more memory than a laptop has.
         unused: Settings of the data that mean nothing to this task.
     """
 
@@ -27,6 +28,7 @@ class TaskPlan:
     data: Callable[..., PlantData[Any]]
     networks: dict[str, dict[str, Settings]]
     linked: tuple[str, ...] = ()
+    large: bool = False
     unused: tuple[str, ...] = ()
 
 
@@ -62,12 +64,20 @@ _GRNET = {
 }
 _LEAF_COMPLETER = {"data.simulated_share": 0.4, "trainer.gradient_clip_val": 5.0}
 _ORGAN_LABELLER = {"data.simulated_share": 0.5, "trainer.gradient_clip_val": 2.0}
+_CLOSED_FORM = dict.fromkeys(PRESETS, {"trainer.max_epochs": 0, "data.batch_size": 16})
+
+
+def _citrus(lr: float, **sizes: Any) -> dict[str, Settings]:
+    small = _decaying(1e-3, 16, 320, epochs=20, **sizes) | {"data.simulated_trees": 330}
+    return {"paper": _paper(lr, 16, 500, check_every=1), "small": small}
+
 
 TASKS = {
     CornCompletion.task: TaskPlan(
         CornCompletion,
         CornDataModule,
         linked=("protocol",),
+        large=True,
         networks={
             "msgrnet_oa": _GRNET,
             "msgrnet": _GRNET,
@@ -110,6 +120,22 @@ TASKS = {
                 | {"data.simulated_plants": 2000},
                 "small": _decaying(1.5e-3, 8, 800) | _ORGAN_LABELLER,
             }
+        },
+    ),
+    CitrusLAI.task: TaskPlan(
+        CitrusLAI,
+        CitrusDataModule,
+        networks={
+            "vpnet": _citrus(1e-3, width=16, image_size=64, input_points=512),
+            "vovnet": _citrus(1e-5, width=16, image_size=64),
+            "pcnet": _citrus(1e-5, width=16, input_points=512),
+            "canopy_fusion": {  # `paper` is the bundled model's recipe
+                "paper": _decaying(3e-3, 32, 64000, epochs=1, loss="within_site")
+                | {"data.simulated_trees": 3000, "data.simulated_orchards": 250, "data.by_site": True},
+                "small": _decaying(3e-3, 16, 320, epochs=20) | {"data.simulated_trees": 330},
+            },
+            "calibrated": _CLOSED_FORM,
+            "ridge": _CLOSED_FORM,
         },
     ),
     CitrusDetection.task: TaskPlan(

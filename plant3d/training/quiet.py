@@ -9,6 +9,7 @@ NOISE = (
     ".*does not have many workers",
     ".*LeafSpec.*deprecated",
     ".*smaller than the logging interval",
+    ".*will run with no optimizer",  # a regression is fitted in closed form
     ".*sync_dist=True",  # scores are gathered by their Metric before they are logged
 )
 

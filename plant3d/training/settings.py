@@ -80,8 +80,8 @@ def parse_run(arguments: Sequence[str]) -> Run:
             f"Choose --model.network from {', '.join(task.networks)}, and --preset paper or small."
         )
 
-    defaults = _for_this_machine(TRAINER_DEFAULTS | task.networks[network][preset] | inherited)
-    if inherited:
+    defaults = _for_this_machine(TRAINER_DEFAULTS | task.networks[network][preset] | inherited, task.large)
+    if inherited and "model.lr" in defaults:
         defaults["model.lr"] *= FINE_TUNING_LR_SHARE
     parser = _Parser(
         prog=first.prog, description="Train a model, test it, and keep both.", allow_abbrev=False
@@ -128,10 +128,10 @@ def default_preset() -> str:
     return "paper" if torch.cuda.is_available() else "small"
 
 
-def _for_this_machine(defaults: Settings) -> Settings:
+def _for_this_machine(defaults: Settings, large: bool) -> Settings:
     if torch.cuda.is_available():
         return defaults | {"data.num_workers": min(8, (os.cpu_count() or 1) - 1)}
-    if defaults["data.batch_size"] > LARGEST_CPU_BATCH:
+    if large and defaults["data.batch_size"] > LARGEST_CPU_BATCH:
         defaults = defaults | {"data.batch_size": PAPER_CPU_BATCH}
     # Lightning would pick Apple's GPU, on which nothing is tested.
     return defaults | {"trainer.accelerator": "cpu"}

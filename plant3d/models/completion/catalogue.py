@@ -1,12 +1,12 @@
 """The completion networks by name."""
 
-import inspect
 from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
 from plant3d.errors import InputError
 from plant3d.models.completion.base import CompletionNetwork
+from plant3d.models.settings import with_defaults
 
 # Each name's class, and the arguments that the name itself decides.
 NETWORKS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -25,16 +25,7 @@ NETWORKS: dict[str, tuple[str, dict[str, Any]]] = {
 def resolve_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """Every setting of the named network: those given and not None, and its published values for the rest."""
     network, fixed = _look_up(name)
-    defaults = {
-        key: p.default for key, p in inspect.signature(network).parameters.items() if key not in fixed
-    }
-    chosen = {key: value for key, value in given.items() if value is not None}
-    if ignored := sorted(chosen.keys() - defaults.keys()):
-        raise InputError(
-            f"The network {name} would ignore --model.{ignored[0]}. Leave it out; "
-            f"the settings of this network are {', '.join(defaults)}."
-        )
-    return defaults | chosen
+    return with_defaults(network, name, given, fixed)
 
 
 def build_network(name: str, settings: Mapping[str, Any]) -> CompletionNetwork:

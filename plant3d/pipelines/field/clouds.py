@@ -1,6 +1,5 @@
 """Writing a field's labelled points, in the scan's coordinates and with its attributes."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +9,9 @@ import numpy as np
 from plant3d.cloud import Cloud
 from plant3d.io import write
 from plant3d.io.las import write_chunks
+from plant3d.io.paths import file_stems
 from plant3d.pipelines.field.plants import FieldPlants
+from plant3d.io.paths import file_stems
 from plant3d.pipelines.field.scan import FieldScan
 
 EXPORTED = np.dtype([("xyz", np.float64, 3), ("organ", np.int16)])
@@ -38,7 +39,7 @@ def write_plants(
         for stem in order:
             found = plants.found[stem]
             yield _labelled(
-                Cloud(scan.to_file(found.added)), numbers[stem], found.added_organ, found.confidence
+                Cloud(scan.frame.to_file(found.added)), numbers[stem], found.added_organ, found.confidence
             )
 
     write_chunks(chunks(), _labelled(scan.sample, len(order), 1), path)
@@ -46,11 +47,7 @@ def write_plants(
 
 def export_plants(scan: FieldScan, names: Mapping[int, object], spill: Path, folder: Path) -> None:
     """A LAZ file for each plant number, with model-labelled organs, named as safely as its name allows."""
-    taken: set[str] = set()
-    for number, name in names.items():
-        safe = re.sub(r"[^\w.+-]", "_", str(name)).lstrip(".")[:100]
-        safe = f"{safe}_{number}" if not safe or safe.casefold() in taken else safe
-        taken.add(safe.casefold())
+    for number, safe in zip(names, file_stems(names.values()), strict=True):
         records = np.fromfile(spill / f"{number}.plant", EXPORTED)
         marks = {"simulated": np.ones(len(records), np.uint8)} if scan.sample.simulated else {}
         cloud = replace(scan.sample, xyz=records["xyz"], attributes={"organ": records["organ"]} | marks)

@@ -14,7 +14,6 @@ from plant3d.errors import InputError, naming
 from plant3d.geometry.single_plant import horizontal
 from plant3d.geometry.traits import PLANT_TRAITS
 from plant3d.io.outlines import Outlines
-from plant3d.pipelines.trait_tables import OWN_COLUMNS
 
 PLOT_COLUMNS = ("plant_count", "ground_area_m2", "scanned_share", "lai")
 SCANNED = 0.8  # a plot that the scan covers less of gets no LAI
@@ -31,10 +30,10 @@ class Layout:
     scanned_share: np.ndarray
 
     @classmethod
-    def over(cls, sample: Cloud, outlines: Outlines, path: Path) -> Self:
+    def over(cls, sample: Cloud, outlines: Outlines, path: Path, own_columns: set[str]) -> Self:
         with naming(path):
             polygons = outlines.placed_in(sample.crs)
-        metres, labels = sample.metres_per_unit[0], _labels(outlines.properties)
+        metres, labels = sample.metres_per_unit[0], _labels(outlines.properties, own_columns)
         xy = horizontal(sample.xyz[:: len(sample) // 50_000 + 1], sample.up)
         footprint = shapely.linestrings(xy).convex_hull.buffer(EDGE_M / metres)
         reached = np.isfinite(shapely.area(polygons)) & (shapely.area(polygons) > 0)
@@ -81,7 +80,7 @@ def plot_table(
     )
 
 
-def _labels(properties: list[dict[str, Any]]) -> pd.DataFrame:
+def _labels(properties: list[dict[str, Any]], own_columns: set[str]) -> pd.DataFrame:
     """The properties as columns, `plot` first. Those named like our own columns get `plot_` before them."""
     rows = []
     for number, given in enumerate(properties, start=1):
@@ -92,7 +91,7 @@ def _labels(properties: list[dict[str, Any]]) -> pd.DataFrame:
                 "plot"
                 if lower == "plot"
                 else f"plot_{key}"
-                if lower in {*OWN_COLUMNS, *PLOT_COLUMNS}
+                if lower in {*own_columns, *PLOT_COLUMNS}
                 else key
             )
             row[name] = json.dumps(value) if isinstance(value, list | dict) else value

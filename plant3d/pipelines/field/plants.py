@@ -98,7 +98,7 @@ def _measure(
         view = preview(
             np.concatenate([xyz[own], found.added]), np.append(found.organ[own], found.added_organ), synthetic
         )
-        x, y = horizontal(scan.to_file(foot), scan.sample.up).tolist()
+        x, y = horizontal(scan.frame.to_file(foot), scan.sample.up).tolist()
         plants.organ[slots] = found.organ
         plants.measured[stem] = Measured(found.traits | {"x": x, "y": y}, found.leaves, view)
         plants.found[stem] = replace(found, organ=found.organ[:0].copy(), traits={"x": foot[0], "y": foot[1]})

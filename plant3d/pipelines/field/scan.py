@@ -11,7 +11,7 @@ from plant3d.cloud import Axis, Cloud, Unit, join_columns
 from plant3d.errors import InputError, naming
 from plant3d.geometry.registration import check_adjacent
 from plant3d.geometry.sampling import random_subset
-from plant3d.geometry.single_plant import check_extent, metric_matrix
+from plant3d.geometry.single_plant import LocalFrame, check_extent
 from plant3d.geometry.spilled import SpilledPoints
 from plant3d.geometry.units import SHORTEST_M, check_height, relief
 from plant3d.io import read_chunks
@@ -41,15 +41,14 @@ class FieldScan:
         for path, chunk in self.chunks("Reading"):
             if not samples:
                 with naming(path):
-                    self._matrix = metric_matrix(chunk)
-                self._origin = np.median(chunk.xyz[:SAMPLE_A_CHUNK], axis=0)
+                    self.frame = LocalFrame.near(chunk)
             samples.append(_sample(chunk))
             _check_alike(samples[0], chunk, paths[0], path)
             # The reader numbers an E57 file's scans, and never mixes two in a chunk.
             several = path.suffix.lower() == ".e57" and "scan" in chunk.attributes
             name = f"scan {chunk.attributes['scan'][0]} of {path}" if several else str(path)
-            seen.setdefault(name, []).append(self.to_local(samples[-1].xyz))
-            self.points.append(self.to_local(chunk.xyz), list(seen).index(name))
+            seen.setdefault(name, []).append(self.frame.to_local(samples[-1].xyz))
+            self.points.append(self.frame.to_local(chunk.xyz), list(seen).index(name))
         if not samples:
             raise InputError(f"{paths[0]} holds only added points. Give the scan itself.")
         self.stations, views = list(seen), [np.concatenate(parts) for parts in seen.values()]
@@ -77,12 +76,6 @@ class FieldScan:
                     if len(measured):
                         yield path, measured
                     progress.update(len(chunk))
-
-    def to_local(self, xyz: np.ndarray) -> np.ndarray:
-        return (xyz - self._origin) @ self._matrix
-
-    def to_file(self, local: np.ndarray) -> np.ndarray:
-        return local @ np.linalg.inv(self._matrix) + self._origin
 
 
 def _sample(chunk: Cloud) -> Cloud:

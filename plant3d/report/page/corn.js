@@ -1,73 +1,6 @@
-"use strict";
-// Names come from users' files, so everything is set as text, never as HTML.
-const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
 const { columns, data: plants } = data.plants;
-const column = (name) => plants.map((row) => row[columns.indexOf(name)]);
+const column = (name) => columnOf(data.plants, name);
 const names = column("plant");
-
-// A column's heading and decimals.
-const FORMATS = new Map(Object.entries({
-  plant: ["Plant"], plot: ["Plot"], date: ["Date"], leaf: ["Leaf"],
-  height_m: ["Height (m)", 2], stem_diameter_m: ["Stem diameter (m)", 3], leaf_count: ["Leaves", 1],
-  leaf_area_m2: ["Leaf area (m²)", 3], measured_leaf_area_m2: ["Measured area (m²)", 3],
-  synthetic_share: ["Added share", 2], length_m: ["Length (m)", 3], width_m: ["Width (m)", 3],
-  area_m2: ["Area (m²)", 4], angle_deg: ["Angle (°)", 0], azimuth_deg: ["Azimuth (°)", 0],
-  base_height_m: ["Base height (m)", 2], plant_count: ["Plants"], ground_area_m2: ["Ground (m²)", 2],
-  scanned_share: ["Scanned share", 2], lai: ["LAI", 2],
-}));
-const RAMP = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
-const heading = (name) => FORMATS.get(name)?.[0] ?? name;
-
-function format(name, value) {
-  const decimals = FORMATS.get(name)?.[1];
-  if (value === null) return "–";
-  if (decimals === undefined || (name === "leaf_count" && Number.isInteger(value))) return String(value);
-  return value.toFixed(decimals);
-}
-
-function add(parent, tag, text = "", attributes = {}) {
-  const element = parent.appendChild(document.createElementNS(parent.namespaceURI, tag));
-  element.textContent = text;
-  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
-  return element;
-}
-
-function range(values) {
-  const known = values.filter((value) => value !== null).sort((a, b) => a - b);
-  return [known[0] ?? null, known.at(-1) ?? null];
-}
-
-// Tables
-
-function fillTable(table, allColumns, rows, hidden = []) {
-  table.replaceChildren();
-  const shown = [...allColumns.entries()].filter(([, name]) => !hidden.includes(name));
-  const head = add(add(table, "thead"), "tr");
-  const body = add(table, "tbody");
-  const lines = rows.map((row) => {
-    const line = add(body, "tr");
-    for (const [index, name] of shown) add(line, "td", format(name, row[index]));
-    return line;
-  });
-  const text = new Intl.Collator(undefined, { numeric: true });
-  for (const [index, name] of shown) {
-    const cell = add(head, "th");
-    add(cell, "button", heading(name));
-    cell.onclick = () => {
-      const sign = cell.getAttribute("aria-sort") === "ascending" ? -1 : 1;
-      for (const other of head.children) other.removeAttribute("aria-sort");
-      cell.setAttribute("aria-sort", sign > 0 ? "ascending" : "descending");
-      const order = [...rows.keys()].sort((one, other) => {
-        const [a, b] = [rows[one][index], rows[other][index]];
-        if (a === null || b === null) return (a === null) - (b === null);
-        return sign * (typeof a === "number" && typeof b === "number" ? a - b : text.compare(a, b));
-      });
-      for (const row of order) body.append(lines[row]);
-    };
-  }
-  return lines;
-}
 
 // The map
 
@@ -92,24 +25,6 @@ function drawMap() {
     add(dot, "title");
     return dot;
   });
-}
-
-function rampColour(share) {
-  const place = share * (RAMP.length - 1);
-  const step = Math.min(Math.floor(place), RAMP.length - 2);
-  return `rgb(${RAMP[step].map((from, i) => Math.round(from + (RAMP[step + 1][i] - from) * (place - step)))})`;
-}
-
-function colourMap() {
-  const trait = byId("trait").value;
-  const values = column(trait);
-  const [low, high] = range(values);
-  values.forEach((value, index) => {
-    dots[index].setAttribute("fill", value === null ? "#cbd2d9" : rampColour(high > low ? (value - low) / (high - low) : 0.5));
-    dots[index].firstElementChild.textContent = `${names[index]}: ${format(trait, value)}`;
-  });
-  byId("low").textContent = format(trait, low);
-  byId("high").textContent = format(trait, high);
 }
 
 // The 3D view
@@ -177,18 +92,12 @@ function choose(index) {
 
 // Start
 
-byId("title").textContent = data.title;
-for (const note of data.notes) add(byId("notes"), "p", note);
-for (const trait of data.traits) add(byId("trait"), "option", heading(trait), { value: trait });
-byId("trait").value = "leaf_area_m2";
-byId("ramp").style.background = `linear-gradient(to right, ${RAMP.map((colour) => `rgb(${colour})`)})`;
 if (data.plots) fillTable(byId("plots"), data.plots.columns, data.plots.data);
 else byId("plots-section").remove();
 
 const dots = drawMap();
 const lines = fillTable(byId("plants"), columns, plants, ["x", "y", "number"]);
 for (const elements of [dots, lines]) elements.forEach((element, index) => (element.onclick = () => choose(index)));
-byId("trait").onchange = colourMap;
 byId("paint").onchange = byId("show-added").onchange = drawPlant;
 byId("view").onpointerdown = (event) => event.target.setPointerCapture(event.pointerId);
 byId("view").onpointermove = (event) => event.buttons && turnPlant(event.movementX, event.movementY);
@@ -204,5 +113,5 @@ byId("view").onwheel = (event) => {
   view.zoom = Math.max(0.5, Math.min(8, view.zoom * Math.exp(-event.deltaY / 600)));
   drawPlant();
 };
-colourMap();
+offerTraits(dots, data.plants, "plant", "leaf_area_m2");
 choose(0);

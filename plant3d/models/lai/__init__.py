@@ -1,0 +1,1 @@
+"""Estimators of one tree's leaf area index."""

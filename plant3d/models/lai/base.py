@@ -1,0 +1,53 @@
+"""What every estimator of leaf area index offers."""
+
+from collections.abc import Callable
+from typing import ClassVar, Literal
+
+import torch
+from torch import Tensor, nn
+
+Trees = dict[str, Tensor]
+Normalisation = Literal["minmax", "shared", "none"]
+OFFSET = 0.5
+
+
+def steadied(lai: Tensor) -> Tensor:
+    """A scale on which errors are about equally large for sparse and dense crowns."""
+    return (lai.clamp(min=0) + OFFSET).log()
+
+
+def unsteadied(value: Tensor) -> Tensor:
+    return (value.exp() - OFFSET).clamp(min=0)
+
+
+class LaiNetwork(nn.Module):
+    """Takes a batch of trees, as the tensors that `inputs` names, to their LAI (B,).
+
+    Every batch has `statistics` (B, 14), of which the counts are relative to the survey's point density. The others
+    are `image` (B, 3, S, S) bytes; `points` (B, N, 6) as XYZRGB; and `surroundings` (B, N, 12).
+
+    Attributes:
+        image_size, input_points, normalisation: How `image` and `points` are to be prepared.
+    """
+
+    inputs: ClassVar[tuple[str, ...]] = ()
+    image_size: int = 0
+    input_points: int = 0
+    normalisation: Normalisation = "minmax"
+
+    def borrow(self, bundled: Callable[[], nn.Module]) -> None:
+        """Take on the bundled network's weights, if this estimator builds on them."""
+
+    def adapt(self, trees: Trees, lai: Tensor, fresh: bool) -> None:
+        """Set, before training, whatever follows directly from the training trees."""
+
+    def settle(self, trees: Trees, lai: Tensor) -> Tensor | None:
+        """If this estimator needs no validation, fit all these trees, and return each one's LAI as the others give it."""
+        return None
+
+    def doubt(self, trees: Trees) -> Tensor:
+        """(B,) how many times larger than usual each tree's error is expected to be."""
+        return torch.ones_like(trees["statistics"][:, 0])
+
+    def optimizer(self, lr: float) -> torch.optim.Optimizer | None:
+        return torch.optim.Adam(self.parameters(), lr=lr, fused=True)

@@ -1,0 +1,127 @@
+"""A drone survey's cloud, checked and stored for tiling, with what is usual in it."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from plant3d.cloud import Axis, Cloud, Unit
+from plant3d.errors import InputError, naming
+from plant3d.geometry.bare_earth import bare_earth
+from plant3d.geometry.crowns import find_foliage, usual_radius
+from plant3d.geometry.sampling import random_subset, voxel_members
+from plant3d.geometry.single_plant import FEWEST_POINTS, LocalFrame, check_extent
+from plant3d.geometry.spilled import Box, SpilledPoints
+from plant3d.io import read_chunks
+from plant3d.io.colour import colours_of, has_colour
+
+CELL_M, LONGEST_TILE_M, SHORTEST_TILE_M, TILE_POINTS = 2.0, 100.0, 12.0, 3_000_000
+SAMPLE_A_CHUNK, PROBES = 20_000, 3
+NOISE_CLASSES = (7, 18)
+
+
+class Tile(NamedTuple):
+    """The points of trees: `xyz` (N, 3), their `colours` (N, 3) and `heights` (N,) above the ground.
+
+    `open_density` is the number of points on a square metre of open ground; NaN if there is none.
+    """
+
+    xyz: np.ndarray
+    colours: np.ndarray
+    heights: np.ndarray
+    open_density: float
+
+    @property
+    def foliage(self) -> np.ndarray:
+        return np.column_stack([self.xyz[:, :2], self.heights])
+
+
+class SurveyCloud:
+    """Local coordinates are in metres with z up, and near zero.
+
+    Attributes:
+        sample: A few points from everywhere, in the file's coordinates.
+        boxes: Tiles that hold every point once.
+        density: Points on a square metre of open ground.
+        radius: That of a usual crown, in metres.
+    """
+
+    def __init__(self, path: Path, scratch: Path, unit: Unit | None, up: Axis) -> None:
+        self._points = SpilledPoints(scratch, CELL_M)
+        self._read(path, unit, up)
+        self._points.index()
+        if (usual := self._points.usual_count()) < 2:
+            raise InputError(
+                f"{path} has less than a point on two square metres, too few for trees. "
+                f"If it is not in {self.sample.unit}, pass --unit."
+            )
+        self._spacing = CELL_M / np.sqrt(usual)
+        self.boxes = self._points.tiles(TILE_POINTS, LONGEST_TILE_M, SHORTEST_TILE_M)
+        self._only: Tile | None = None
+        self.density, self.radius = self._probe(path)
+
+    @property
+    def spacing(self) -> float:
+        """About how far apart the points lie, seen from above."""
+        return float(self._spacing)
+
+    def tile(self, box: Box) -> Tile | None:
+        """The trees' points in the box; None if it has none."""
+        if self._only:
+            return self._only
+        xyz, packed, _ = self._points.load(box)
+        if len(xyz) < FEWEST_POINTS:
+            return None
+        lifted = np.column_stack([xyz[:, :2], xyz[:, 2] - bare_earth(xyz, self.spacing).at(xyz).astype(np.float32)])
+        if len(rows := find_foliage(lifted, self.spacing)) < FEWEST_POINTS:
+            return None
+        side = max(1.0, 5 * self.spacing)
+        square = voxel_members(xyz[:, :2], side)[1]
+        counts = np.delete(np.bincount(square), np.unique(square[rows]))
+        density = float(np.median(counts)) / side**2 if len(counts) >= 10 else np.nan
+        return Tile(xyz[rows], packed[rows].view(np.uint8).reshape(-1, 4)[:, :3], lifted[rows, 2], density)
+
+    def _read(self, path: Path, unit: Unit | None, up: Axis) -> None:
+        samples: list[np.ndarray] = []
+        for chunk in read_chunks(path, unit, up):
+            kept = ~chunk.synthetic & ~np.isin(chunk.attributes.get("classification", 0), NOISE_CLASSES)
+            if not len(chunk := chunk if kept.all() else chunk.select(kept)):
+                continue
+            if not samples:
+                with naming(path):
+                    self.frame = LocalFrame.near(chunk)
+                self.simulated, self.coloured = chunk.simulated, has_colour(chunk.attributes)
+                like: Cloud = replace(chunk, xyz=chunk.xyz[:0], attributes={})
+            samples.append(chunk.xyz[random_subset(len(chunk), SAMPLE_A_CHUNK)])
+            packed = np.pad(colours_of(chunk), ((0, 0), (0, 1))).view(np.uint32)[:, 0]
+            self._points.append(self.frame.to_local(chunk.xyz), packed)
+        if not samples:
+            raise InputError(f"{path} holds only added points and noise. Give the survey itself.")
+        self.sample = replace(like, xyz=np.concatenate(samples))
+        with naming(path):
+            check_extent(self.sample.xyz)
+        _check_upright(self.sample, path)
+
+    def _probe(self, path: Path) -> tuple[float, float]:
+        """One answer for the whole survey, so that tiles agree on the trees that they share."""
+        densities, radii = [], []
+        for index in random_subset(len(self.boxes), len(self.boxes)):
+            if tile := self.tile(self.boxes[index]):
+                densities.append(tile.open_density)
+                radii.append((usual_radius(tile.foliage, self.spacing), len(tile.xyz)))
+                self._only = tile if len(self.boxes) == 1 else None
+            if len(radii) == PROBES:
+                break
+        if not radii:
+            raise InputError(f"Nothing in {path} stands above the ground. Check --up and --unit.")
+        known = [density for density in densities if np.isfinite(density)]
+        return float(np.median(known)) if known else self.spacing**-2, max(radii, key=lambda r: r[1])[0]
+
+
+def _check_upright(sample: Cloud, path: Path) -> None:
+    """A survey is flattest along the axis that points up. A strip of one row is too, but less plainly."""
+    extents = np.diff(np.quantile(sample.xyz, [0.02, 0.98], axis=0), axis=0)[0] * sample.metres_per_unit
+    flattest, up = extents.argmin(), "xyz".index(sample.up)
+    if not sample.crs and extents[up] > 3 * extents[flattest] and np.median(extents) > 2 * extents[flattest]:
+        raise InputError(f"{path} seems to lie on its side, with {sample.up} up. Pass --up {'xyz'[flattest]}.")

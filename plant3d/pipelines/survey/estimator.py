@@ -1,0 +1,71 @@
+"""Where a survey's leaf area index comes from: a calibration to field readings, or a user's own model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from plant3d.errors import InputError
+from plant3d.models.lai.base import Trees
+from plant3d.pipelines.survey.trees import FoundTree
+from plant3d.predictors.checkpoints import load_model, read_checkpoint, write_checkpoint
+from plant3d.predictors.lai import LaiPredictor, TreeScan
+
+TASK = "citrus_lai"
+
+
+class Estimator:
+    """Takes a survey's trees one by one, and gives all their LAIs at the end.
+
+    Attributes:
+        knows_real_trees: Whether any reading that it was fitted to is of a real tree.
+    """
+
+    def __init__(self, predictor: LaiPredictor, knows_real_trees: bool, calibrates: bool) -> None:
+        self.predictor, self.knows_real_trees, self._calibrates = predictor, knows_real_trees, calibrates
+        self._prepared: list[Trees] = []
+        self._estimates: list[dict[str, float]] = []
+
+    @classmethod
+    def to_calibrate(cls, device: str) -> Self:
+        pretrained = load_model("bundled", TASK, device)
+        predictor = LaiPredictor("calibrated", {"width": pretrained.network.width})
+        predictor.network.borrow(lambda: pretrained.network)
+        return cls(predictor.to(pretrained.margin.device).eval(), knows_real_trees=True, calibrates=True)
+
+    @classmethod
+    def load(cls, path: Path, device: str) -> Self:
+        return cls(load_model(path, TASK, device), bool(read_checkpoint(path)["seen_plants"]), calibrates=False)
+
+    @property
+    def needs_image(self) -> bool:
+        return "image" in self.predictor.network.inputs
+
+    def add(self, tree: FoundTree, image: np.ndarray | None, density: float) -> None:
+        if self.needs_image and image is None:  # beyond the orthophoto's edge
+            self._estimates.append({"outside_range": True})
+            return
+        prepared = self.predictor.prepare(TreeScan(tree.xyz, tree.colours, image, density), tree.shape)
+        if self._calibrates:
+            self._prepared.append(prepared)
+        else:
+            self._estimates.append(self.predictor.estimate([prepared]).iloc[0].to_dict())
+
+    def calibrate(self, trees: Sequence[int], lai: np.ndarray) -> np.ndarray:
+        """Fit the readings of these trees, numbered as they were added, and return their cross-validated LAIs."""
+        if not np.ptp(lai):
+            raise InputError(f"Every reading is {lai[0]:g}. Measure sparse and dense trees alike.")
+        crossed = self.predictor.settle([self._prepared[tree] for tree in trees], lai)
+        assert crossed is not None
+        return crossed
+
+    def estimates(self) -> pd.DataFrame:
+        table = self.predictor.estimate(self._prepared) if self._calibrates else pd.DataFrame(self._estimates)
+        return table.reindex(columns=["lai", "lai_low", "lai_high", "outside_range"])
+
+    def save(self, path: Path, seen: Sequence[str]) -> None:
+        """`seen` stands for the real trees that were read; it is empty if they were simulated."""
+        recipe = {"network": "calibrated", "network_settings": {"width": self.predictor.network.pretrained.width}}  # type: ignore[union-attr]
+        write_checkpoint(self.predictor, TASK, recipe, seen, path)

@@ -1,0 +1,44 @@
+"""The orthophoto's pixels for a place in the cloud."""
+
+from pathlib import Path
+
+import numpy as np
+
+from plant3d.errors import InputError, naming
+from plant3d.io.crs import parse_crs, reproject
+from plant3d.io.images import BLANK, MapImage
+from plant3d.pipelines.survey.cloud import SurveyCloud
+
+LONGEST_CROP = 1024
+
+
+class Orthophoto:
+    """Positions are (N, 2) in the survey's local coordinates."""
+
+    def __init__(self, image: MapImage, path: Path, survey: SurveyCloud) -> None:
+        if image.transform is None:
+            raise InputError(f"{path} has no place on a map. Export a GeoTIFF, or keep its world file beside it.")
+        self.image, self.path, self.survey = image, path, survey
+        systems = parse_crs(survey.sample.crs), parse_crs(image.crs)
+        self._reprojects = all(systems) and systems[0] != systems[1]
+        places = self.pixels(survey.frame.to_local(survey.sample.xyz[:: len(survey.sample) // 2000 + 1])[:, :2])
+        if not ((places >= 0) & (places <= image.size)).all(axis=1).any():
+            raise InputError(f"{path} does not overlap the cloud. Give the same survey's orthophoto, in its CRS.")
+
+    def pixels(self, local: np.ndarray) -> np.ndarray:
+        """(N, 2) columns and rows."""
+        xy = self.survey.frame.to_map(local)
+        if self._reprojects:
+            with naming(self.path):
+                xy = reproject(xy, str(self.survey.sample.crs), str(self.image.crs))
+        return np.column_stack(~self.image.transform * tuple(xy.T))  # type: ignore[operator]
+
+    def view(self, local: np.ndarray, longest: int = LONGEST_CROP) -> tuple[np.ndarray, np.ndarray] | None:
+        """The pixels around the positions, and the (4,) box that they fill in the image; None if all are blank."""
+        places = self.pixels(local)
+        box = np.append(np.floor(places.min(axis=0)), np.ceil(places.max(axis=0))).clip(0, np.tile(self.image.size, 2))
+        left, top, right, bottom = box.astype(int).tolist()
+        if right == left or bottom == top:
+            return None
+        pixels = self.image.read((left, top, right, bottom), -(-max(right - left, bottom - top) // longest))
+        return None if (pixels == BLANK).all() else (pixels, box)

@@ -1,0 +1,166 @@
+"""Estimating trees' leaf area index, with an interval."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from scipy.special import stdtrit
+from torch import Tensor, nn
+
+from plant3d.errors import InputError
+from plant3d.geometry.crown_traits import (
+    COUNTED_FEATURES,
+    COUNTED_STATISTICS,
+    STATISTICS,
+    CrownShape,
+    crown_features,
+)
+from plant3d.models.lai.base import LaiNetwork, Trees, steadied, unsteadied
+from plant3d.models.lai.canopy_fusion import CanopyFusion
+from plant3d.models.lai.paper import PCNet, VoVNet, VPNet
+from plant3d.models.lai.regressions import Calibrated, Ridge
+
+NETWORKS: dict[str, type[LaiNetwork]] = {
+    "vpnet": VPNet,
+    "vovnet": VoVNet,
+    "pcnet": PCNet,
+    "canopy_fusion": CanopyFusion,
+    "calibrated": Calibrated,
+    "ridge": Ridge,
+}
+CONFIDENCE = 0.9
+SHARED_SCALE_M = 6.0
+USUAL_DENSITY = 500.0  # stands in where a data set does not give the survey's
+RANGE_SLACK = 0.5  # of a statistic's range among the known trees
+AT_ONCE = 64
+
+
+class TreeScan(NamedTuple):
+    """One tree without its ground.
+
+    Attributes:
+        xyz: (N, 3) in metres, with z up.
+        colours: (N, 3) bytes.
+        image: (rows, columns, 3) bytes of the crown from above; only some networks need it.
+        density: The survey's points on a square metre of open ground.
+    """
+
+    xyz: np.ndarray
+    colours: np.ndarray
+    image: np.ndarray | None = None
+    density: float | None = None
+
+
+class LaiPredictor(nn.Module):
+    """An estimator, with what it has learnt about its own limits.
+
+    Attributes:
+        margin: Half the interval's width, on the scale of `steadied`.
+        lai_range: (2,) the lowest and highest LAI of the trees that it knows; `ranges` (2, 14) are their statistics'.
+        knows_density: Whether their surveys' point densities were known.
+        knows_photos: Whether their images were photos, and not pictures of their points.
+    """
+
+    margin: Tensor
+    lai_range: Tensor
+    ranges: Tensor
+    knows_density: Tensor
+    knows_photos: Tensor
+
+    def __init__(self, network: str, network_settings: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.network = network_class(network)(**network_settings)
+        self.register_buffer("margin", torch.tensor(math.nan))
+        self.register_buffer("lai_range", torch.zeros(2))
+        self.register_buffer("ranges", torch.zeros(2, len(STATISTICS)))
+        self.register_buffer("knows_density", torch.tensor(True))
+        self.register_buffer("knows_photos", torch.tensor(True))
+
+    def prepare(self, tree: TreeScan, shape: CrownShape | None = None) -> Trees:
+        """What the network takes, for one tree. Its `shape` saves time, if it is known."""
+        statistics, surroundings = crown_features(tree.xyz, tree.colours, shape)
+        density = (tree.density if self.knows_density else None) or USUAL_DENSITY
+        statistics[:COUNTED_STATISTICS] -= np.log(density)
+        surroundings[:, :COUNTED_FEATURES] -= np.log(density)
+        makers = {"surroundings": lambda: surroundings, "image": lambda: self._image(tree), "points": lambda: self._points(tree)}
+        inputs = {"statistics": statistics} | {name: makers[name]() for name in self.network.inputs}
+        return {name: torch.from_numpy(values) for name, values in inputs.items()}
+
+    def forward(self, trees: Sequence[TreeScan]) -> pd.DataFrame:
+        """A row for each tree: `lai`, `lai_low`, `lai_high`, and `outside_range` if it is unlike all known trees."""
+        return self.estimate([self.prepare(tree) for tree in trees])
+
+    @torch.inference_mode()
+    def estimate(self, prepared: Sequence[Trees]) -> pd.DataFrame:
+        """The same, for trees that are prepared already."""
+        parts = []
+        for start in range(0, len(prepared), AT_ONCE):
+            trees = self.stack(prepared[start : start + AT_ONCE])
+            lai, reach = self.network(trees).clamp(min=0), self.margin * self.network.doubt(trees)
+            slack = RANGE_SLACK * (self.ranges[1] - self.ranges[0]) + 0.1
+            unlike = (trees["statistics"] < self.ranges[0] - slack) | (trees["statistics"] > self.ranges[1] + slack)
+            columns = {
+                "lai": lai,
+                "lai_low": unsteadied(steadied(lai) - reach),
+                "lai_high": unsteadied(steadied(lai) + reach),
+                "outside_range": (lai < self.lai_range[0]) | (lai > self.lai_range[1]) | unlike.any(dim=1),
+            }
+            parts.append(pd.DataFrame({name: values.cpu().numpy() for name, values in columns.items()}))
+        return pd.concat(parts, ignore_index=True)
+
+    @torch.no_grad()
+    def settle(self, prepared: Sequence[Trees], lai: np.ndarray, errors: np.ndarray | None = None) -> np.ndarray | None:
+        """Learn the range of these trees, and the interval's width.
+
+        Args:
+            lai: (N,) their readings.
+            errors: On the scale of `steadied`, of trees that the network was not trained on.
+
+        Returns:
+            From an estimator that is fitted here, (N,) each tree's LAI as the other trees give it.
+        """
+        trees, readings = self.stack(prepared), self.margin.new_tensor(lai)
+        self.lai_range.copy_(torch.stack(readings.aminmax()))
+        self.ranges.copy_(torch.stack(trees["statistics"].aminmax(dim=0)))
+        if (crossed := self.network.settle(trees, readings)) is not None:
+            # A known tree's own leverage already widens its left-out error, as `doubt` will widen a new tree's.
+            shrinkage = (2 - self.network.doubt(trees).square()).clamp(min=0.05).sqrt()
+            errors = ((steadied(crossed) - steadied(readings)) * shrinkage).cpu().numpy()
+        assert errors is not None
+        self.margin.fill_(stdtrit(len(errors), (1 + CONFIDENCE) / 2) * np.sqrt(np.mean(errors**2)))
+        return None if crossed is None else crossed.cpu().numpy()
+
+    def stack(self, prepared: Sequence[Trees]) -> Trees:
+        return {name: torch.stack([tree[name] for tree in prepared]).to(self.margin.device) for name in prepared[0]}
+
+    def _image(self, tree: TreeScan) -> np.ndarray:
+        if tree.image is None:
+            raise InputError("This network needs each tree's image.")
+        square = Image.fromarray(tree.image).resize((self.network.image_size,) * 2, Image.Resampling.BILINEAR)
+        return np.array(square).transpose(2, 0, 1)
+
+    def _points(self, tree: TreeScan) -> np.ndarray:
+        """PCNet reads points in order, so they are given one: by x, as in the paper's Table 2."""
+        values = np.column_stack([tree.xyz, tree.colours])[np.lexsort(tree.xyz.T[::-1])]
+        if self.network.normalisation == "minmax":
+            values = (values - values.min(axis=0)) / np.ptp(values, axis=0).clip(min=1e-9)
+        elif self.network.normalisation == "shared":
+            values = (values - [*values[:, :3].min(axis=0), 0, 0, 0]) / np.repeat([SHARED_SCALE_M, 255], 3)
+        return values[np.linspace(0, len(values) - 1, self.network.input_points).astype(int)].astype(np.float32)
+
+
+def lai_scores(estimate: np.ndarray, reading: np.ndarray) -> dict[str, float]:
+    """The citrus paper's Eqs. 1 to 3. R² is NaN if the readings are all alike."""
+    squared = float(np.mean((estimate - reading) ** 2))
+    r2 = 1 - squared / reading.var() if reading.var() else math.nan
+    return {"mae": float(np.abs(estimate - reading).mean()), "mse": squared, "r2": float(r2)}
+
+
+def network_class(name: str) -> type[LaiNetwork]:
+    if name not in NETWORKS:
+        raise InputError(f"There is no network called {name!r} for LAI. Choose one of {', '.join(NETWORKS)}.")
+    return NETWORKS[name]
