@@ -33,7 +33,9 @@ def main():
             found = detector(np.array(image))
             seconds, pixels = seconds + time.perf_counter() - start, pixels + image.width * image.height
             trees = np.zeros(len(boxes), int)
-            judged.append(Judged(source.path, image.size, found, boxes, trees, find_hits(found, boxes, trees, [IOU])))
+            judged.append(
+                Judged(source.path, image.size, found, boxes, trees, find_hits(found, boxes, trees, [IOU]))
+            )
         scores = detection_scores(judged, 0)
         widths = np.concatenate([image.boxes[:, 2] - image.boxes[:, 0] for image in judged])
         print(

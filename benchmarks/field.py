@@ -25,14 +25,14 @@ SPACING = np.array([0.75, 0.18])
 UTM = np.array([441_000.0, 2_592_974.0, 80.0])
 
 
-def run(scans, out, *flags):
+def run(scans, out, *flags, verb="corn", table="plants.csv"):
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "plant3d", "corn", *scans, "--out", out, *flags])
+    process = subprocess.Popen([sys.executable, "-m", "plant3d", verb, *scans, "--out", out, *flags])
     _, status, usage = os.wait4(process.pid, 0)
     assert status == 0
     print(f"{time.perf_counter() - start:.1f} s, peak memory {usage.ru_maxrss / 1e6:.2f} GB", end=", ")
     print(f"report {(out / 'report.html').stat().st_size / 1e6:.1f} MB")
-    return pd.read_csv(out / "plants.csv")
+    return pd.read_csv(out / table)
 
 
 def match(found, true, within):

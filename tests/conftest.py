@@ -89,3 +89,35 @@ def field():
     rng = np.random.default_rng(3)
     grown = grow_field(rng, 2, 4, age=0.55, spacing_m=(0.75, 0.3), slope=0.12)
     return pd.DataFrame(grown.plants), grown.scan(rng, beam_step=0.004)
+
+
+@pytest.fixture(scope="session")
+def orchard_survey(tmp_path_factory):
+    """A folder with the cloud, orthophoto, readings and truth of 30 simulated trees."""
+    from plant3d.pipelines import simulate
+
+    return simulate("orchard", tmp_path_factory.mktemp("survey"), plants=30, seed=3, field=True)
+
+
+@pytest.fixture(scope="session")
+def tree_folder(tmp_path_factory):
+    """Thirty simulated trees as `citrus_lai` reads them, of which three are the test."""
+    from plant3d.pipelines import simulate
+
+    return simulate("orchard", tmp_path_factory.mktemp("trees"), plants=30, seed=4)
+
+
+@pytest.fixture(scope="session")
+def crown_folder(tmp_path_factory):
+    """Five simulated aerial photos with boxes."""
+    from plant3d.pipelines import simulate
+
+    return simulate("orchard", tmp_path_factory.mktemp("crowns"), plants=5, seed=8, photos=True)
+
+
+@pytest.fixture(scope="session")
+def leaf_folder(tmp_path_factory):
+    """Eight simulated photos of potted plants with boxes."""
+    from plant3d.pipelines import simulate
+
+    return simulate("wheat", tmp_path_factory.mktemp("leaves"), plants=8, seed=8, photos=True)

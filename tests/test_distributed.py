@@ -14,7 +14,22 @@ from plant3d.predictors.checkpoints import read_checkpoint
 from plant3d.processes import launched_place
 
 BRIEF = ["--preset=small", "--trainer.accelerator=cpu", "--data.num_workers=0", "--data.batch_size=2"]
-SCORES = {"corn_completion": ["scans", "cd", "f_score", "raw_cd"], "corn_organs": ["scans", "iou_error"]}
+SCORES = {
+    "corn_completion": ["scans", "cd", "f_score", "raw_cd"],
+    "corn_organs": ["scans", "iou_error"],
+    "citrus_lai": ["scans", "mae", "r2", "lai_high"],
+    "citrus_detection": ["scans", "boxes", "map50", "f1"],
+    "wheat_detection": ["scans", "boxes", "map50"],
+}
+DETECTOR = ["--model.image_size=64", "--data.samples_per_epoch=8", "--trainer.max_epochs=1"]
+OTHERS = {  # the fixture with each task's data, and its flags
+    "citrus_lai": (
+        "tree_folder",
+        ["--model.width=4", "--data.samples_per_epoch=8", "--trainer.max_epochs=1"],
+    ),
+    "citrus_detection": ("crown_folder", ["--init-from=bundled", *DETECTOR]),
+    "wheat_detection": ("leaf_folder", ["--model.width=2", *DETECTOR]),
+}
 
 
 def free_port():
@@ -60,7 +75,7 @@ def test_a_gan_trains_under_torchrun_with_one_cache_and_one_folder(tmp_path):
 
 
 @pytest.mark.parametrize("task", SCORES)
-def test_each_task_trains_on_two_slurm_nodes(task, tmp_path, corn_folder, brief_flags):
+def test_each_task_trains_on_two_slurm_nodes(task, tmp_path, corn_folder, brief_flags, request):
     job = {
         "NTASKS": 2,
         "STEP_NUM_TASKS": 2,
@@ -71,7 +86,9 @@ def test_each_task_trains_on_two_slurm_nodes(task, tmp_path, corn_folder, brief_
     }
     shared = os.environ | {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port(), "OMP_NUM_THREADS": "1"}
     organs = [*brief_flags[4:], "--model.tokens=32", "--data.simulated_share=0"]
-    flags = [f"--task={task}", *BRIEF, *(organs if task == "corn_organs" else brief_flags)]
+    fixture, own = OTHERS.get(task, ("corn_folder", organs if task == "corn_organs" else brief_flags))
+    data = request.getfixturevalue(fixture)
+    flags = [f"--task={task}", *BRIEF, *own, f"--data.root={data}"]
     processes = [
         subprocess.Popen(
             [sys.executable, "-m", "plant3d.fit", *flags, f"--out={tmp_path / str(rank)}"],
@@ -85,7 +102,7 @@ def test_each_task_trains_on_two_slurm_nodes(task, tmp_path, corn_folder, brief_
         for process in processes:
             process.kill()
     assert not (tmp_path / "1").exists()
-    assert_scores_are_those_of_one_process(tmp_path / "0", corn_folder, task)
+    assert_scores_are_those_of_one_process(tmp_path / "0", data, task)
 
 
 def test_torchrun_shares_out_files_and_a_bad_one_stops_no_other(tmp_path, corn_folder):

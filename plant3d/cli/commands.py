@@ -56,7 +56,9 @@ def detect(**options: Any) -> int:
     """Draw boxes around tree crowns in aerial images, or around the leaves and ears of a wheat plant."""
     result = pipelines.detect(**options)
     if result.images:
-        print(f"Found {len(result.boxes):,} boxes in {result.images} images; see {options['out'] / 'boxes.csv'}")
+        print(
+            f"Found {len(result.boxes):,} boxes in {result.images} images; see {options['out'] / 'boxes.csv'}"
+        )
     return _status(result.failures)
 
 

@@ -67,14 +67,20 @@ def build_parser() -> argparse.ArgumentParser:
 
     orchard = verb(commands.orchard, *with_models[:-1], *for_trials)
     orchard.add_argument("cloud", type=Path, metavar="CLOUD", help="the survey, with its ground")
-    orchard.add_argument("--ortho", type=Path, metavar="TIF", help="its orthophoto, for the map and the crops")
-    orchard.add_argument("--field-lai", type=Path, metavar="CSV", help="readings with positions or tree names")
+    orchard.add_argument(
+        "--ortho", type=Path, metavar="TIF", help="its orthophoto, for the map and the crops"
+    )
+    orchard.add_argument(
+        "--field-lai", type=Path, metavar="CSV", help="readings with positions or tree names"
+    )
     orchard.add_argument("--export-trees", action="store_true", help="write each tree's crop and cloud too")
 
     detect = verb(commands.detect, "--out", "--overwrite", "--device", "--checkpoint")
-    detect.add_argument("what", choices=["crowns"])
+    detect.add_argument("what", choices=["crowns", "leaves"])
     detect.add_argument("inputs", type=Path, nargs="+", metavar="IMAGE_OR_DIR", help="JPEG, PNG or GeoTIFF")
-    detect.add_argument("--threshold", type=float, help="the lowest score to report (default: the model's own)")
+    detect.add_argument(
+        "--threshold", type=float, help="the lowest score to report (default: the model's own)"
+    )
     detect.add_argument("--crops", action="store_true", help="write what each box holds too")
 
     evaluate = verb(commands.evaluate, "--json", "--up", "--device")
@@ -89,7 +95,7 @@ def build_parser() -> argparse.ArgumentParser:
     sweep.add_argument("--count", type=int, help="at most this many trials (default: the file's run_cap)")
 
     simulate = verb(commands.simulate, "--out", "--overwrite")
-    simulate.add_argument("crop", choices=["corn", "orchard"])
+    simulate.add_argument("crop", choices=["corn", "orchard", "wheat"])
     simulate.add_argument("--plants", type=int, default=100, help="how many (default: 100)")
     kinds = simulate.add_mutually_exclusive_group()
     kinds.add_argument("--field", action="store_true", help="one plot or survey, not single plants")

@@ -68,7 +68,9 @@ class PlantData(LightningDataModule, Generic[Item]):
     def predictor(self) -> Any:
         """That of the task being run, which says how samples are prepared."""
         if self.trainer is None:
-            raise InputError("The samples depend on the model. Give this DataModule to a Trainer with a task.")
+            raise InputError(
+                "The samples depend on the model. Give this DataModule to a Trainer with a task."
+            )
         return self.trainer.lightning_module.predictor
 
     @property
@@ -117,7 +119,9 @@ class PlantData(LightningDataModule, Generic[Item]):
             return items + grown, np.append(chances * (1 - share), np.full(len(grown), share / len(grown)))
         return items, chances
 
-    def training_loader(self, samples: Dataset[Any], collate: Callable[..., Any] | None = None) -> DataLoader[Any]:
+    def training_loader(
+        self, samples: Dataset[Any], collate: Callable[..., Any] | None = None
+    ) -> DataLoader[Any]:
         """Batches of `samples`, which makes a different one for every number."""
         processes, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
         return DataLoader(

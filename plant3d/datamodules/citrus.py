@@ -75,7 +75,9 @@ class ShuffledTrees(Dataset[tuple[Trees, np.float32]]):
         turn, place = divmod(number, len(self.trees))
         if turn != self._turn:
             rng = np.random.default_rng([self.seed, turn])
-            keys = rng.random(len(self.sites)) + self.by_site * rng.permutation(self.sites.max() + 1)[self.sites]
+            keys = (
+                rng.random(len(self.sites)) + self.by_site * rng.permutation(self.sites.max() + 1)[self.sites]
+            )
             self._turn, self._order = turn, np.argsort(keys)
         index = self._order[place]
         return self.trees.inputs[index] | {"site": torch.tensor(self.sites[index])}, self.trees.lai[index]
@@ -114,11 +116,20 @@ class CitrusDataModule(PlantData[KnownTree]):
         super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)
         checks = [
             ("simulated_trees", simulated_trees, simulated_trees >= 4, "at least 4"),
-            ("simulated_orchards", simulated_orchards, 1 <= simulated_orchards <= simulated_trees, "at least 1"),
+            (
+                "simulated_orchards",
+                simulated_orchards,
+                1 <= simulated_orchards <= simulated_trees,
+                "at least 1",
+            ),
             ("readings", readings, readings is None or readings >= 3, "at least 3"),
         ]
         check_settings("data", checks)
-        self.simulated_trees, self.simulated_orchards, self.readings = simulated_trees, simulated_orchards, readings
+        self.simulated_trees, self.simulated_orchards, self.readings = (
+            simulated_trees,
+            simulated_orchards,
+            readings,
+        )
         self.by_site = by_site
         self.up: Axis = up if self.root else "z"
         self._prepared: dict[str, PreparedTrees] = {}
@@ -132,9 +143,13 @@ class CitrusDataModule(PlantData[KnownTree]):
         found, first = defaultdict(list), dict[str, KnownTree]()
         for tree in (KnownTree(**asdict(record)) for record in read_trees(root)):
             if tree.split not in ("", *SPLITS):
-                raise InputError(f"{root}: the split of {tree.name} is {tree.split!r}. Write train, val or test.")
+                raise InputError(
+                    f"{root}: the split of {tree.name} is {tree.split!r}. Write train, val or test."
+                )
             if first.setdefault(tree.digest(), tree) is not tree:
-                raise InputError(f"{root}: {first[tree.digest()].name} and {tree.name} have one cloud. Keep one row.")
+                raise InputError(
+                    f"{root}: {first[tree.digest()].name} and {tree.name} have one cloud. Keep one row."
+                )
             found[tree.split].append(tree)
         return dict(found)
 
@@ -143,7 +158,8 @@ class CitrusDataModule(PlantData[KnownTree]):
             root = self.root or self.simulated_folder
             self.plants = _split(self.find(root), self.readings, self.seed, root)
         if stage == "fit":  # a bad file should stop the run now, not an hour in
-            self.predictor.knows_density.fill_(all(tree.density for tree in self.plants["train"]))
+            densities = torch.tensor([tree.density or 0.0 for tree in self.plants["train"]])
+            self.predictor.densities.copy_(torch.stack(densities.aminmax()) * densities.all())
             self.predictor.knows_photos.fill_(any(tree.photographed for tree in self.plants["train"]))
             for split in SPLITS:
                 self.trees(split)
@@ -154,7 +170,9 @@ class CitrusDataModule(PlantData[KnownTree]):
         return self._prepared[split]
 
     def train_dataloader(self) -> DataLoader[tuple[Trees, Tensor]]:
-        return self.training_loader(ShuffledTrees(self.trees("train"), self.samples_per_epoch, self.by_site, self.seed))
+        return self.training_loader(
+            ShuffledTrees(self.trees("train"), self.samples_per_epoch, self.by_site, self.seed)
+        )
 
     def val_dataloader(self) -> DataLoader[Reading]:
         return scoring_loader(self.trees("val"))
@@ -167,7 +185,9 @@ def _prepare(tree: KnownTree, predictor: LaiPredictor, up: Axis) -> Trees:
     cloud = read(tree.cloud, up=up)
     image = read_image(tree.image, 1024) if "image" in predictor.network.inputs else None
     with naming(tree.cloud):
-        return predictor.prepare(TreeScan(cloud.xyz @ metric_matrix(cloud), colours_of(cloud), image, tree.density))
+        return predictor.prepare(
+            TreeScan(cloud.xyz @ metric_matrix(cloud), colours_of(cloud), image, tree.density)
+        )
 
 
 def _split(
@@ -193,5 +213,7 @@ def _split(
     count = 0 if "val" in found else max(1, round(len(rest) * VAL_FOLDS / (FOLDS - 1)))
     val, train = ([tree for group in part for tree in group] for part in (rest[:count], rest[count:]))
     if len(train) < 2:
-        raise InputError(f"{root} has too few trees with an LAI to train, validate and test. Give at least four.")
+        raise InputError(
+            f"{root} has too few trees with an LAI to train, validate and test. Give at least four."
+        )
     return {"train": train, "val": found.get("val", val), "test": found["test"]}

@@ -58,7 +58,9 @@ def split_plants(
     pool = found.pop("", None) or found.pop("train", None)
     if not pool:
         raise InputError(f"{root} has no train folder. Add one, or give a plain folder of complete plants.")
-    shares = {split: share for split, share in (("test", test_share), ("val", val_share)) if split not in found}
+    shares = {
+        split: share for split, share in (("test", test_share), ("val", val_share)) if split not in found
+    }
     found |= draw_splits(pool, shares, seed, root)
     return {split: sorted(plants, key=lambda p: p.name) for split, plants in found.items()}
 

@@ -11,7 +11,7 @@ from plant3d.datamodules.base import PlantData, scoring_loader
 from plant3d.datamodules.photo_folders import LabelledImage, find_labelled, split_labelled
 from plant3d.datamodules.photo_samples import Boxed, Images, TrainingViews, collate_views
 from plant3d.errors import check_settings
-from plant3d.simulation.photo_sets import SIMULATOR_VERSION, write_crown_photos
+from plant3d.simulation.photo_sets import SIMULATOR_VERSION, write_crown_photos, write_leaf_photos
 
 ANCHOR_VIEWS = 200
 
@@ -64,7 +64,10 @@ class DetectionDataModule(PlantData[LabelledImage]):
 
     def simulation(self) -> tuple[str, Callable[[Path], None]]:
         count = self.simulated_photos
-        return f"crowns-v{SIMULATOR_VERSION}-{count}", lambda folder: write_crown_photos(folder, count)
+        name, write = (
+            ("crowns", write_crown_photos) if self.predictor.tiled else ("leaves", write_leaf_photos)
+        )
+        return f"{name}-v{SIMULATOR_VERSION}-{count}", lambda folder: write(folder, count)
 
     def find(self, root: Path) -> dict[str, list[LabelledImage]]:
         found = find_labelled(root)

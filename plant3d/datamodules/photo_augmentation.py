@@ -29,7 +29,11 @@ def placed(
     high = np.clip(middle + reach, low + 1, image.size).astype(int)
     source = np.column_stack([back, middle - low - back @ half]) / shrink
     view = image.reduce(shrink, (*low.tolist(), *high.tolist())).transform(
-        size, Image.Transform.AFFINE, source.ravel().tolist(), Image.Resampling.BILINEAR, fillcolor=(BLANK,) * 3
+        size,
+        Image.Transform.AFFINE,
+        source.ravel().tolist(),
+        Image.Resampling.BILINEAR,
+        fillcolor=(BLANK,) * 3,
     )
     centres = ((boxes[:, :2] + boxes[:, 2:]) / 2 - middle) @ linear.T + half
     # Turned as the ellipse within it, a box stays tight.

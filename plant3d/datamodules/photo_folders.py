@@ -14,7 +14,12 @@ from plant3d.io.paths import IMAGE_SUFFIXES
 log = logging.getLogger(__name__)
 
 SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
-KINDS = ("images", "jpegimages", "labels", "annotations")  # folders that say what a file is, not where it is from
+KINDS = (
+    "images",
+    "jpegimages",
+    "labels",
+    "annotations",
+)  # folders that say what a file is, not where it is from
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,12 +77,16 @@ def split_labelled(
     trained = {digests[image]: image for image in pool}
     for image in (image for split in held.values() for image in split):
         if digests[image] in trained:
-            raise InputError(f"{trained[digests[image]].path} and {image.path} are the same image. Remove one.")
+            raise InputError(
+                f"{trained[digests[image]].path} and {image.path} are the same image. Remove one."
+            )
     by_folder = len({image.place for image in pool}) >= 3
     groups = defaultdict(list)
     for image in trained.values():
         groups[image.place if by_folder else image.path].append(image)
-    shares = {split: share for split, share in (("test", test_share), ("val", val_share)) if split not in held}
+    shares = {
+        split: share for split, share in (("test", test_share), ("val", val_share)) if split not in held
+    }
     drawn = draw_splits(list(groups.values()), shares, seed, root)
     return held | {split: [image for group in chosen for image in group] for split, chosen in drawn.items()}
 

@@ -99,7 +99,12 @@ class TrainingViews(Dataset[tuple[Tensor, Tensor]]):
         augment: bool,
         seed: int,
     ) -> None:
-        self.images, self.chances, self.side, self.tiled = images, chances, detector.image_size, detector.tiled
+        self.images, self.chances, self.side, self.tiled = (
+            images,
+            chances,
+            detector.image_size,
+            detector.tiled,
+        )
         self.length, self.mosaic, self.augment, self.seed = length, mosaic, augment, seed
 
     def __len__(self) -> int:
@@ -130,7 +135,9 @@ class TrainingViews(Dataset[tuple[Tensor, Tensor]]):
         slack = (np.array(boxed.image.size) / 2 - 0.9 * np.abs(np.linalg.inv(linear)) @ size / 2).clip(min=0)
         return linear, np.array(boxed.image.size) / 2 + rng.uniform(-1, 1, 2) * slack
 
-    def _from_the_side(self, boxed: Boxed, size: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    def _from_the_side(
+        self, boxed: Boxed, size: np.ndarray, rng: np.random.Generator
+    ) -> tuple[np.ndarray, ...]:
         """The whole photo, nearly upright."""
         sides = np.array(boxed.image.size)
         scale = max(size) / max(sides) * (rng.uniform(0.85, 1.12) if self.augment else 1)
@@ -146,7 +153,9 @@ class TrainingViews(Dataset[tuple[Tensor, Tensor]]):
 
 def collate_views(views: Sequence[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
     """Images (B, 3, S, S), and all boxes (N, 6), each after its image's number."""
-    numbered = [torch.nn.functional.pad(boxes, (1, 0), value=number) for number, (_, boxes) in enumerate(views)]
+    numbered = [
+        torch.nn.functional.pad(boxes, (1, 0), value=number) for number, (_, boxes) in enumerate(views)
+    ]
     return torch.stack([image for image, _ in views]), torch.cat(numbered)
 
 

@@ -35,7 +35,11 @@ def merge_boxes(
             kept[losers[starts[row] : starts[row + 1]]] = False
     alike = kept[one] & ((iou > max(most_iou, 0.6)) | (one == other))
     sums = np.zeros((len(boxes), 5))
-    np.add.at(sums, one[alike], np.column_stack([boxes, np.ones(len(boxes))])[other[alike]] * scores[other[alike], None])
+    np.add.at(
+        sums,
+        one[alike],
+        np.column_stack([boxes, np.ones(len(boxes))])[other[alike]] * scores[other[alike], None],
+    )
     return order[kept], sums[kept, :4] / sums[kept, 4:]
 
 

@@ -21,14 +21,17 @@ STATISTICS = (
     "log crown area",
     "log mean thickness",
     "log depth in the crown",
+    "log share of points in the core",
     "cover",
     "lower quartile of height",
     "median height",
     "brightness",
-    "spread of brightness",
     "shading from top to bottom",
 )
-COUNTED_STATISTICS, SHAPE_STATISTICS = 5, 11  # the first grow with the survey's point density; the last are of colour
+COUNTED_STATISTICS, SHAPE_STATISTICS = (
+    5,
+    12,
+)  # the first grow with the survey's point density; the last are of colour
 COUNTED_FEATURES, POINT_FEATURES = 8, 12
 
 
@@ -83,10 +86,15 @@ def crown_features(
     from_the_top = np.argsort(-points[:, 2])
     sights = np.array([_sight_lines(points, from_the_top, slant) for slant in SLANTS])[..., rows]
     in_front, in_line = (sights[:, 0] + 1) / COLUMN_M**2, sights[:, 1] / COLUMN_M**2
-    counted = [*(counts / (np.pi * distances.clip(min=0.003) ** 2)).T, in_front.mean(axis=0), in_front.min(axis=0)]
+    counted = [
+        *(counts / (np.pi * distances.clip(min=0.003) ** 2)).T,
+        in_front.mean(axis=0),
+        in_front.min(axis=0),
+    ]
     counted += [in_front[0], in_line[0], in_line.mean(axis=0)]
-    radial = np.hypot(*points[rows, :2].T) / np.sqrt(area / np.pi)
-    others = height[rows], radial, inset, sights[:, 2].min(axis=0)
+    radial = np.hypot(*points[:, :2].T) / np.sqrt(area / np.pi)
+    in_core = np.hypot(radial, 2 * (height - 0.35)) < 0.5  # cameras see into a sparse crown only
+    others = height[rows], radial[rows], inset, sights[:, 2].min(axis=0)
     features = np.column_stack([*(np.log(counted) + thinned), *others])
 
     quartiles = np.quantile(height, [0.25, 0.5, 0.75])
@@ -95,11 +103,10 @@ def crown_features(
         np.log(len(points) / area) + thinned,
         *features[:, 1:4].mean(axis=0),
         np.log(crowding @ crowding / len(points) / VOXEL_M**3) + thinned,
-        *np.log([area, shape.volume_m3 / area, inset.mean() + 0.01]),
+        *np.log([area, shape.volume_m3 / area, inset.mean() + 0.01, in_core.mean() + 0.01]),
         shape.cover(points + middle, 0.1),
         *quartiles[:2],
         brightness.mean(),
-        brightness.std(),
         brightness[height >= quartiles[2]].mean() - brightness[height <= quartiles[0]].mean(),
     ]
     return np.array(statistics, np.float32), features.astype(np.float16)
@@ -123,5 +130,9 @@ def _sight_lines(points: np.ndarray, from_the_top: np.ndarray, slant: tuple[floa
     starts = np.flatnonzero(np.diff(keys[order], prepend=-1))
     sizes = np.diff(starts, append=len(order))
     first, found = starts.repeat(sizes), np.empty((3, len(order)))
-    found[:, order] = np.arange(len(order)) - first, sizes.repeat(sizes), points[order[first], 2] - points[order, 2]
+    found[:, order] = (
+        np.arange(len(order)) - first,
+        sizes.repeat(sizes),
+        points[order[first], 2] - points[order, 2],
+    )
     return found

@@ -50,7 +50,9 @@ class Canopy(NamedTuple):
 def find_foliage(points: np.ndarray, spacing: float) -> np.ndarray:
     """Rows of the (N, 3) points, whose z is their height, that are neither undergrowth nor stray."""
     rows = np.flatnonzero((points[:, 2] > LOWEST_LEAF) & (points[:, 2] < TALLEST_TREE))
-    cells = tuple(((points[rows] - points[rows].min(axis=0, initial=np.inf)) / max(0.3, 3 * spacing)).astype(np.intp).T)
+    cells = tuple(
+        ((points[rows] - points[rows].min(axis=0, initial=np.inf)) / max(0.3, 3 * spacing)).astype(np.intp).T
+    )
     counts = np.zeros([axis.max(initial=0) + 1 for axis in cells], np.float32)
     np.add.at(counts, cells, np.float32(1))
     return rows[27 * ndimage.uniform_filter(counts, 3, mode="constant")[cells] > FEWEST_NEIGHBOURS - 0.5]
@@ -63,7 +65,9 @@ def usual_radius(foliage: np.ndarray, spacing: float) -> float:
     canopy = Canopy.over(foliage, spacing, 1.5 * smallest)
     radii = smallest * 1.12 ** np.arange(20)
     strengths = (np.mean(canopy.roundness(radius).clip(min=0) ** 3) / np.sqrt(radius) for radius in radii)
-    return float(next((r for r, (now, then) in zip(radii, pairwise(strengths), strict=False) if then < now), radii[-1]))
+    return float(
+        next((r for r, (now, then) in zip(radii, pairwise(strengths), strict=False) if then < now), radii[-1])
+    )
 
 
 def separate_crowns(canopy: Canopy, usual_radius: float) -> np.ndarray:
@@ -87,7 +91,9 @@ def is_tree(points: np.ndarray, height: float) -> bool:
     """Whether the (N, 3) points could be a crown, and are not a weed, a pole, a wall or a flat roof."""
     spreads = np.sqrt(np.linalg.eigvalsh(np.cov(points.T)).clip(min=0))
     narrowest = np.sqrt(max(np.linalg.eigvalsh(np.cov(points[:, :2].T))[0], 0))
-    return bool(height >= SHORTEST_TREE and 2 * narrowest > SMALLEST_RADIUS and spreads[0] > 0.06 * spreads[1])
+    return bool(
+        height >= SHORTEST_TREE and 2 * narrowest > SMALLEST_RADIUS and spreads[0] > 0.06 * spreads[1]
+    )
 
 
 def _middles(canopy: Canopy, usual_radius: float, allowed: np.ndarray) -> np.ndarray:
@@ -97,7 +103,9 @@ def _middles(canopy: Canopy, usual_radius: float, allowed: np.ndarray) -> np.nda
         strength = canopy.roundness(size * usual_radius) * np.exp(-0.5 * np.log(size) ** 2)
         peaks = np.argwhere((strength == ndimage.maximum_filter(strength, 3)) & (strength > 0) & allowed)
         cells = tuple(peaks.T)
-        candidates.append(np.column_stack([peaks, np.full(len(peaks), size * usual_radius / canopy.cell), strength[cells]]))
+        candidates.append(
+            np.column_stack([peaks, np.full(len(peaks), size * usual_radius / canopy.cell), strength[cells]])
+        )
     found = np.concatenate(candidates)
     tallness = ndimage.maximum_filter(np.sqrt(canopy.heights), round(usual_radius / canopy.cell) | 1)
     found = found[found[:, 3] > WEAKEST * tallness[tuple(found[:, :2].astype(int).T)]]
@@ -117,7 +125,9 @@ def _join_boughs(crowns: np.ndarray, covered: np.ndarray, usual: float) -> np.nd
     crown: two trees make a longer shape.
     """
     labels, (x, y) = crowns[covered], np.nonzero(covered)
-    sums = np.column_stack([np.bincount(labels, term, crowns.max() + 1) for term in (x * 0 + 1, x, y, x * x, x * y, y * y)])
+    sums = np.column_stack(
+        [np.bincount(labels, term, crowns.max() + 1) for term in (x * 0 + 1, x, y, x * x, x * y, y * y)]
+    )
     present, numbers = np.flatnonzero(sums[:, 0]), np.arange(len(sums))
     if len(present) < 2:
         return numbers
@@ -128,7 +138,9 @@ def _join_boughs(crowns: np.ndarray, covered: np.ndarray, usual: float) -> np.nd
             piece, whole = present[row], numbers[present[other]]
             stray = radii[row] < BOUGH * usual and distance < BOUGH_REACH * usual
             inset = distance < INSET * (radii[row] + radii[other])
-            if radii[other] > radii[row] and (stray or (inset and _elongation(sums[piece] + sums[whole]) < ROUND)):
+            if radii[other] > radii[row] and (
+                stray or (inset and _elongation(sums[piece] + sums[whole]) < ROUND)
+            ):
                 numbers[piece] = whole
                 sums[whole] += sums[piece]
                 break

@@ -46,7 +46,9 @@ class SpilledPoints:
         """Sort each piece by cell, after thinning it to voxels of side `finest`, if given. Call this once, last."""
         for piece in range(self.pieces):
             records = np.fromfile(self._path(piece, "points"), RECORD)
-            first, members = voxel_members(records["xyz"], finest) if finest else (np.arange(len(records)), None)
+            first, members = (
+                voxel_members(records["xyz"], finest) if finest else (np.arange(len(records)), None)
+            )
             cells = np.floor(records["xyz"][first, :2] / self.cell).astype(np.float64) @ [1, 1j]
             order = np.argsort(cells.real * 2**26 + cells.imag, kind="stable")
             records[first[order]].tofile(self._path(piece, "points"))
@@ -85,7 +87,9 @@ class SpilledPoints:
         def split(middles: np.ndarray, counts: np.ndarray) -> Iterator[Box]:
             box = Box(middles.min(axis=0), middles.max(axis=0)).widened(self.cell / 2)
             sides = box.high - box.low
-            if sides.max() <= max(shortest, self.cell) or (sides.max() <= longest and counts.sum() <= most_points):
+            if sides.max() <= max(shortest, self.cell) or (
+                sides.max() <= longest and counts.sum() <= most_points
+            ):
                 yield box
                 return
             lower = (middles < (box.low + box.high) / 2)[:, sides.argmax()]

@@ -12,6 +12,8 @@ from plant3d.errors import InputError
 from plant3d.io.mappings import read_mapping
 
 EDGES = ("xmin", "ymin", "xmax", "ymax")
+ORGAN_CLASSES = ("leaf_unfolded", "leaf_folded", "ear")
+UNFOLDED, FOLDED, EAR = range(len(ORGAN_CLASSES))
 
 
 class Labels(NamedTuple):
@@ -79,7 +81,9 @@ def read_class_names(path: Path) -> list[str]:
     if path.suffix.lower() == ".txt":
         return [line.strip() for line in _text(path).splitlines() if line.strip()]
     names = read_mapping(path).get("names") or []
-    return [str(name) for name in (dict(sorted(names.items())).values() if isinstance(names, dict) else names)]
+    return [
+        str(name) for name in (dict(sorted(names.items())).values() if isinstance(names, dict) else names)
+    ]
 
 
 def read_coco(path: Path) -> dict[str, Labels]:

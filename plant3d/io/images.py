@@ -57,7 +57,9 @@ class MapImage:
         self._bands = named if len(named) == 3 else [1, 2, 3] if dataset.count >= 3 else [1, 1, 1]
         self._palette = None
         if roles[0] == "palette":
-            self._palette = np.array([entry[:3] for _, entry in sorted(dataset.colormap(1).items())], np.uint8)
+            self._palette = np.array(
+                [entry[:3] for _, entry in sorted(dataset.colormap(1).items())], np.uint8
+            )
         self._white = 255.0 if dataset.dtypes[0] == "uint8" else self._find_white()
 
     def read(self, box: tuple[int, int, int, int] | None = None, shrink: int = 1) -> np.ndarray:
@@ -67,7 +69,9 @@ class MapImage:
         elif values.dtype == np.uint8:
             pixels = np.ascontiguousarray(values)
         else:
-            pixels = (np.nan_to_num(values) * np.float32(255 / self._white) + 0.5).clip(0, 255).astype(np.uint8)
+            pixels = (
+                (np.nan_to_num(values) * np.float32(255 / self._white) + 0.5).clip(0, 255).astype(np.uint8)
+            )
         pixels[~valid] = BLANK
         return pixels
 
@@ -120,10 +124,14 @@ def open_map(path: Path) -> Iterator[MapImage]:
             dataset = rasterio.open(path.resolve(), driver=driver)
         with rasterio.Env(GDAL_CACHEMAX=CACHE_MB << 20), dataset:
             if dataset.width * dataset.height > MOST_PIXELS or dataset.width > 500_000:
-                raise InputError(f"{path} has {dataset.width:,} by {dataset.height:,} pixels. Cut it into parts.")
+                raise InputError(
+                    f"{path} has {dataset.width:,} by {dataset.height:,} pixels. Cut it into parts."
+                )
             yield MapImage(dataset)
     except rasterio.errors.RasterioError as error:
-        raise InputError(f"{path} is damaged or no image ({error.__cause__ or error}). Export it again.") from error
+        raise InputError(
+            f"{path} is damaged or no image ({error.__cause__ or error}). Export it again."
+        ) from error
 
 
 def read_image(path: Path, longest: int | None = None) -> np.ndarray:
@@ -149,9 +157,13 @@ def _read_photo(path: Path) -> Image.Image:
             with Image.open(path, formats=["JPEG", "PNG"]) as stored:
                 image = ImageOps.exif_transpose(stored)
     except Image.DecompressionBombError:
-        raise InputError(f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Export it as a GeoTIFF.") from None
+        raise InputError(
+            f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Export it as a GeoTIFF."
+        ) from None
     except (OSError, SyntaxError, ValueError) as error:
-        raise InputError(f"{path} is damaged, or is no JPEG, PNG or TIFF ({error}). Export it again.") from error
+        raise InputError(
+            f"{path} is damaged, or is no JPEG, PNG or TIFF ({error}). Export it again."
+        ) from error
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, (BLANK,) * 3), image.convert("RGBA"))
     return image if image.mode == "RGB" else image.convert("RGB")

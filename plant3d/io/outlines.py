@@ -64,7 +64,11 @@ def write_outlines(polygons: np.ndarray, properties: pd.DataFrame, crs: str | No
     rows = json.loads(properties.to_json(orient="records"))
     features = [
         {"type": "Feature", "properties": row, "geometry": mapping(polygon)}
-        for row, polygon in zip(rows, shapely.orient_polygons(shapely.transform(polygons, placed)), strict=True)
+        for row, polygon in zip(
+            rows, shapely.orient_polygons(shapely.transform(polygons, placed)), strict=True
+        )
     ]
     with atomic_path(path) as temporary:
-        temporary.write_text(json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8")
+        temporary.write_text(
+            json.dumps({"type": "FeatureCollection", "features": features}), encoding="utf-8"
+        )

@@ -50,10 +50,16 @@ def find_images(paths: Iterable[str | Path], nested: bool = False) -> dict[str, 
     for path in map(Path, paths):
         if not path.exists():
             raise InputError(f"{path}: no such file or folder. Check the path.")
-        inside = (file for file in path.glob("**/*" if nested else "*") if file.suffix.lower() in IMAGE_SUFFIXES)
-        visible = sorted(file for file in inside if not any(part[0] == "." for part in file.relative_to(path).parts))
+        inside = (
+            file for file in path.glob("**/*" if nested else "*") if file.suffix.lower() in IMAGE_SUFFIXES
+        )
+        visible = sorted(
+            file for file in inside if not any(part[0] == "." for part in file.relative_to(path).parts)
+        )
         if path.is_dir() and not visible:
-            raise InputError(f"{path}: no JPEG, PNG or TIFF images in this folder. Name the folder that holds them.")
+            raise InputError(
+                f"{path}: no JPEG, PNG or TIFF images in this folder. Name the folder that holds them."
+            )
         found |= {Path(os.path.abspath(file)): file for file in visible or [path]}  # noqa: PTH100  (links keep their names)
     if len({file.name for file in found}) == len(found):
         return {file.name: file for file in found.values()}

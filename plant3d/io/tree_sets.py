@@ -51,18 +51,38 @@ def read_trees(source: Path) -> list[TreeRecord]:
     for row in read_table(path, "lai"):
         if not (row.get("image") and row.get("cloud")):
             raise InputError(f"{path} has a row without an image or a cloud. Give each tree both.")
-        image, cloud = (path.parent / PureWindowsPath(row[column]).as_posix() for column in ("image", "cloud"))
+        image, cloud = (
+            path.parent / PureWindowsPath(row[column]).as_posix() for column in ("image", "cloud")
+        )
         name, column = row.get("tree") or cloud.stem, "ground_points_per_m2"
         density = number_in(row, column, path, name) if row.get(column) else None
-        site, split, source, image_from = (row.get(c, "").lower() for c in ("site", "split", "source", "image_from"))
-        records.append(TreeRecord(name, image, cloud, lai_in(row, path, name), density or None, site, split, source == "simulated", image_from != "cloud"))
+        site, split, source, image_from = (
+            row.get(c, "").lower() for c in ("site", "split", "source", "image_from")
+        )
+        records.append(
+            TreeRecord(
+                name,
+                image,
+                cloud,
+                lai_in(row, path, name),
+                density or None,
+                site,
+                split,
+                source == "simulated",
+                image_from != "cloud",
+            )
+        )
     if not records:
-        raise InputError(f"{path} has no tree with an LAI. Fill in the lai column for the trees that you measured.")
+        raise InputError(
+            f"{path} has no tree with an LAI. Fill in the lai column for the trees that you measured."
+        )
     return records
 
 
 def lai_in(row: dict[str, str], path: Path, name: str) -> float:
     """The row's leaf area index, which must be one that a tree can have."""
     if not 0 <= (lai := number_in(row, "lai", path, name)) <= MOST_LAI:
-        raise InputError(f"{path}: lai of {name} is {lai:g}. Give one from 0 to {MOST_LAI:g}, or leave it blank.")
+        raise InputError(
+            f"{path}: lai of {name} is {lai:g}. Give one from 0 to {MOST_LAI:g}, or leave it blank."
+        )
     return lai

@@ -48,7 +48,9 @@ class Muon(torch.optim.Optimizer):
         by_shape = defaultdict(list)
         for p in parameters:
             momentum = self.state[p].setdefault("momentum", torch.zeros_like(p)).lerp_(p.grad, 0.05)
-            direction = p.grad.lerp(momentum, 0.95).flatten(1)  # a convolution is a matrix with a row a filter
+            direction = p.grad.lerp(momentum, 0.95).flatten(
+                1
+            )  # a convolution is a matrix with a row a filter
             by_shape[direction.shape].append((p, direction))
         for shape, pairs in by_shape.items():
             updates = _orthogonalise(torch.stack([direction for _, direction in pairs]))

@@ -7,9 +7,13 @@ from typing import Any
 from plant3d.errors import InputError
 
 
-def with_defaults(network: type, name: str, given: Mapping[str, Any], fixed: Collection[str] = ()) -> dict[str, Any]:
+def with_defaults(
+    network: type, name: str, given: Mapping[str, Any], fixed: Collection[str] = ()
+) -> dict[str, Any]:
     """Every setting that is not `fixed`: those given and not None, and the published values for the rest."""
-    defaults = {key: p.default for key, p in inspect.signature(network).parameters.items() if key not in fixed}
+    defaults = {
+        key: p.default for key, p in inspect.signature(network).parameters.items() if key not in fixed
+    }
     chosen = {key: value for key, value in given.items() if value is not None}
     if ignored := sorted(chosen.keys() - defaults.keys()):
         raise InputError(

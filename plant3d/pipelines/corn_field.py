@@ -76,7 +76,9 @@ def corn(
         scan = FieldScan(paths, scratch, unit, up, check)
         plots = Layout.over(scan.sample, outlines, Path(layout), OWN_COLUMNS) if outlines and layout else None
         if planting:
-            planting.places.placed_in(scan.sample)  # a map of another field should fail now, not after the work
+            planting.places.placed_in(
+                scan.sample
+            )  # a map of another field should fail now, not after the work
         field = measure_field(scan, models, check)
         if not field.measured:
             raise InputError(f"No upright corn plant was found in {paths[0]}. Check --up and --unit.")

@@ -20,7 +20,7 @@ from plant3d.predictors.checkpoints import load_model
 from plant3d.predictors.detection import Detections, Detector
 from plant3d.report.boxes import draw_boxes
 
-TASKS = {"crowns": "citrus_detection"}
+TASKS = {"crowns": "citrus_detection", "leaves": "wheat_detection"}
 BOXES, OVERLAYS, CROPS = "boxes.csv", "overlays", "crops"
 OVERLAY_PIXELS = 4000
 
@@ -85,16 +85,22 @@ def _table(name: str, found: Detections, classes: Sequence[str], image: Raster) 
     table.insert(0, "image", name)
     table = table.assign(label=np.take(classes, found.classes), score=found.scores.round(3))
     if isinstance(image, MapImage) and image.transform:
-        table["x"], table["y"] = np.round(image.transform * tuple((found.boxes[:, :2] + found.boxes[:, 2:]).T / 2), 8)
+        table["x"], table["y"] = np.round(
+            image.transform * tuple((found.boxes[:, :2] + found.boxes[:, 2:]).T / 2), 8
+        )
     return table
 
 
 def _save_pictures(image: Raster, found: Detections, folder: Path, stem: str, crops: bool) -> None:
     pixels = image.read(shrink=-(-max(image.size) // OVERLAY_PIXELS))
     (folder / OVERLAYS).mkdir(exist_ok=True)
-    draw_boxes(pixels, image.size, found.boxes, found.classes).save(folder / OVERLAYS / f"{stem}.jpg", quality=88)
+    draw_boxes(pixels, image.size, found.boxes, found.classes).save(
+        folder / OVERLAYS / f"{stem}.jpg", quality=88
+    )
     if crops:
         (folder / CROPS / stem).mkdir(parents=True)
         boxes = np.hstack([np.floor(found.boxes[:, :2]), np.ceil(found.boxes[:, 2:])]).astype(int)
         for row in np.argsort(boxes[:, 1]):  # from the top down, as an untiled file is stored
-            Image.fromarray(image.read(tuple(boxes[row].tolist()))).save(folder / CROPS / stem / f"{row + 1}.png")
+            Image.fromarray(image.read(tuple(boxes[row].tolist()))).save(
+                folder / CROPS / stem / f"{row + 1}.png"
+            )

@@ -75,17 +75,23 @@ def orchard(
     names = [files.TREES, files.OUTLINES, REPORT, *[files.EXPORTED] * export_trees]
     names += [files.CALIBRATION] * (readings is not None)
     stale = [files.MATCHES, PLOTS, MISSING]
-    protect([Path(path) for path in (cloud, ortho, field_lai, layout) if path], [out / n for n in names + stale])
+    protect(
+        [Path(path) for path in (cloud, ortho, field_lai, layout) if path], [out / n for n in names + stale]
+    )
     with (
         open_map(Path(ortho)) if ortho else nullcontext() as image,
         staged_results(out, names, overwrite, stale) as folder,
     ):
         (scratch := folder / ".work").mkdir()
         survey = SurveyCloud(cloud, scratch, unit, up)
-        if estimator and not (estimator.knows_real_trees or survey.simulated):
-            raise InputError(f"{checkpoints[0]} knows only simulated trees. Pass --field-lai in its place.")
+        if estimator:
+            estimator.check(survey, checkpoints[0] if checkpoints else field_lai)
         photo = Orthophoto(image, Path(ortho), survey) if image and ortho else None
-        plots = Layout.over(survey.sample, outlines, Path(layout), files.OWN_COLUMNS) if outlines and layout else None
+        plots = (
+            Layout.over(survey.sample, outlines, Path(layout), files.OWN_COLUMNS)
+            if outlines and layout
+            else None
+        )
         for places in (planting and planting.places, readings and readings.places):
             if places:  # a file about another orchard should fail now, not after the work
                 places.placed_in(survey.sample)
@@ -110,12 +116,16 @@ def orchard(
         if export and (left_out := len(trees) - export.write(order, results.trees, folder / files.EXPORTED)):
             results.summary.append(f"Not exported, since they lie beyond the orthophoto: {left_out} trees.")
         if not survey.sample.crs:
-            results.summary.append(f"The cloud has no CRS, so {files.OUTLINES} is in the cloud's own coordinates.")
+            results.summary.append(
+                f"The cloud has no CRS, so {files.OUTLINES} is in the cloud's own coordinates."
+            )
         write_results(results, crowns, survey, photo, cloud.name, folder)
     return results
 
 
-def _estimator(calibrate: bool, checkpoints: Sequence[str | Path], has_ortho: bool, device: str) -> "Estimator | None":
+def _estimator(
+    calibrate: bool, checkpoints: Sequence[str | Path], has_ortho: bool, device: str
+) -> "Estimator | None":
     if not (calibrate or checkpoints):
         return None
     if calibrate + len(checkpoints) > 1:
@@ -129,7 +139,11 @@ def _estimator(calibrate: bool, checkpoints: Sequence[str | Path], has_ortho: bo
 
 
 def _measure(
-    survey: SurveyCloud, photo: Orthophoto | None, estimator: "Estimator | None", export: TreeExport | None, path: Path
+    survey: SurveyCloud,
+    photo: Orthophoto | None,
+    estimator: "Estimator | None",
+    export: TreeExport | None,
+    path: Path,
 ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
     """The trees' table and outlines along the rows, and the place of each in the order in which they were found."""
     traits, crowns = [], []
@@ -138,11 +152,15 @@ def _measure(
         crowns.append(tree.shape.outline)
         if estimator:
             source = photo if estimator.predictor.knows_photos else None
-            estimator.add(tree, crown_image(tree, survey, source) if estimator.needs_image else None, survey.density)
+            estimator.add(
+                tree, crown_image(tree, survey, source) if estimator.needs_image else None, survey.density
+            )
         if export:
             export.keep(number, tree)
     if not traits:
-        raise InputError(f"No tree was found in {path}. Check --up and --unit, and that it still has its ground.")
+        raise InputError(
+            f"No tree was found in {path}. Check --up and --unit, and that it still has its ground."
+        )
     xy = survey.frame.to_map(shapely.get_coordinates(shapely.centroid(crowns)))
     apart = np.median(KDTree(xy).query(xy, 2)[0][:, 1]) if len(xy) > 1 else 1.0
     order = row_order(xy, scale=3 * apart)
@@ -168,21 +186,27 @@ def _add_lai(
         digest = hashlib.sha256(readings.path.read_bytes()).hexdigest()[:16]
         estimator.save(folder / files.CALIBRATION, [] if survey.simulated else [digest])
         results.matches = matches.drop(columns="row")
-        results.validation = pd.DataFrame({"tree": trees["tree"][read.index], "reading": read, "lai": crossed})
+        results.validation = pd.DataFrame(
+            {"tree": trees["tree"][read.index], "reading": read, "lai": crossed}
+        )
         scores = lai_scores(crossed, read.to_numpy())
         results.summary.append(
             f"LAI is calibrated on {len(read)} trees. Leaving out each in turn, the error is "
             f"{scores['mae']:.2f} on average, and R² is {scores['r2']:.2f}."
         )
         if scores["r2"] < POOR_R2:
-            results.summary.append(f"That is hardly better than their mean. Check the readings' trees in {files.MATCHES}.")
+            results.summary.append(
+                f"That is hardly better than their mean. Check the readings' trees in {files.MATCHES}."
+            )
         if unused := int((matches["status"] != MATCHED).sum()):
             results.summary.append(f"Readings left out, with the reason in {files.MATCHES}: {unused}.")
     results.trees = trees.join(estimator.estimates().iloc[order].reset_index(drop=True))
     if readings:
         results.trees["field_lai"] = read
     if outside := int(results.trees["outside_range"].sum()):
-        results.summary.append(f"Trees unlike those that were read, whose LAI is less sure (outside_range): {outside}.")
+        results.summary.append(
+            f"Trees unlike those that were read, whose LAI is less sure (outside_range): {outside}."
+        )
 
 
 def _add_plots(results: OrchardResults, plots: Layout) -> None:
@@ -193,6 +217,8 @@ def _add_plots(results: OrchardResults, plots: Layout) -> None:
     labels = plots.labels.assign(date=trees["date"][0]) if "date" in trees else plots.labels
     sizes = {"tree_count": count, "ground_area_m2": plots.area_m2, "scanned_share": plots.scanned_share}
     results.plots = labels.assign(**sizes).join(groups.mean())
-    results.trees = trees[["tree"]].join([plots.labels.reindex(plot).reset_index(drop=True), trees.drop(columns="tree")])
+    results.trees = trees[["tree"]].join(
+        [plots.labels.reindex(plot).reset_index(drop=True), trees.drop(columns="tree")]
+    )
     if outside := int((plot < 0).sum()):
         results.summary.append(f"Trees outside every plot: {outside}.")

@@ -13,6 +13,7 @@ WRITERS = {  # by crop and kind: the function that writes them, and the most pla
     ("orchard", "plants"): ("orchard_dataset:write_tree_dataset", math.inf),
     ("orchard", "field"): ("orchard_dataset:write_survey", 400),
     ("orchard", "photos"): ("photo_sets:write_crown_photos", math.inf),
+    ("wheat", "photos"): ("photo_sets:write_leaf_photos", math.inf),
 }
 
 

@@ -19,6 +19,7 @@ PREDICTORS = {  # by module and class, so that a job imports only its own
     "corn_organs": "organs:OrganPredictor",
     "citrus_lai": "lai:LaiPredictor",
     "citrus_detection": "detection:CrownDetector",
+    "wheat_detection": "leaves:LeafDetector",
 }
 
 

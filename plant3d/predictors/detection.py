@@ -15,7 +15,11 @@ from plant3d.models.detection.yolov5 import YoloV5
 
 MOST_CANDIDATES = 6000  # in one pass; an untrained network would offer every anchor
 TILE, MARGIN, SEAM = 768, 64, 8
-PYRAMID = {1: (0, 110), 2: (24, 110), 4: (24, np.inf)}  # the crown widths, in its own pixels, that a level reports
+PYRAMID = {
+    1: (0, 110),
+    2: (24, 110),
+    4: (24, np.inf),
+}  # the crown widths, in its own pixels, that a level reports
 
 
 class Detections(NamedTuple):
@@ -116,7 +120,11 @@ class CrownDetector(Detector):
                 boxes = found.boxes + np.tile([left, top], 2)
                 middles, widths = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
                 low, high = np.transpose([own_columns, own_rows])
-                own = ((middles >= low) & (middles <= high)).all(axis=1) & (widths >= narrowest) & (widths <= widest)
+                own = (
+                    ((middles >= low) & (middles <= high)).all(axis=1)
+                    & (widths >= narrowest)
+                    & (widths <= widest)
+                )
                 yield found._replace(boxes=boxes * shrink).select(own).merged(0.45)
 
 

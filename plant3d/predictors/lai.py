@@ -8,17 +8,19 @@ import numpy as np
 import pandas as pd
 import torch
 from PIL import Image
-from scipy.special import stdtrit
+from scipy.special import chdtri, ndtri
 from torch import Tensor, nn
 
 from plant3d.errors import InputError
 from plant3d.geometry.crown_traits import (
     COUNTED_FEATURES,
     COUNTED_STATISTICS,
+    FEWEST_POINTS,
     STATISTICS,
     CrownShape,
     crown_features,
 )
+from plant3d.geometry.sampling import random_subset
 from plant3d.models.lai.base import LaiNetwork, Trees, steadied, unsteadied
 from plant3d.models.lai.canopy_fusion import CanopyFusion
 from plant3d.models.lai.paper import PCNet, VoVNet, VPNet
@@ -33,9 +35,13 @@ NETWORKS: dict[str, type[LaiNetwork]] = {
     "ridge": Ridge,
 }
 CONFIDENCE = 0.9
+ASSURANCE = (
+    0.75  # a few errors only hint at their spread: it is no larger than assumed in this share of surveys
+)
 SHARED_SCALE_M = 6.0
 USUAL_DENSITY = 500.0  # stands in where a data set does not give the survey's
 RANGE_SLACK = 0.5  # of a statistic's range among the known trees
+SAME_DENSITY = 1.08  # within this factor
 AT_ONCE = 64
 
 
@@ -61,14 +67,14 @@ class LaiPredictor(nn.Module):
     Attributes:
         margin: Half the interval's width, on the scale of `steadied`.
         lai_range: (2,) the lowest and highest LAI of the trees that it knows; `ranges` (2, 14) are their statistics'.
-        knows_density: Whether their surveys' point densities were known.
+        densities: (2,) the lowest and highest point density of their surveys; 0 if that is not known.
         knows_photos: Whether their images were photos, and not pictures of their points.
     """
 
     margin: Tensor
     lai_range: Tensor
     ranges: Tensor
-    knows_density: Tensor
+    densities: Tensor
     knows_photos: Tensor
 
     def __init__(self, network: str, network_settings: Mapping[str, Any]) -> None:
@@ -77,16 +83,29 @@ class LaiPredictor(nn.Module):
         self.register_buffer("margin", torch.tensor(math.nan))
         self.register_buffer("lai_range", torch.zeros(2))
         self.register_buffer("ranges", torch.zeros(2, len(STATISTICS)))
-        self.register_buffer("knows_density", torch.tensor(True))
+        self.register_buffer("densities", torch.tensor([1e-3, math.inf]))
         self.register_buffer("knows_photos", torch.tensor(True))
 
     def prepare(self, tree: TreeScan, shape: CrownShape | None = None) -> Trees:
         """What the network takes, for one tree. Its `shape` saves time, if it is known."""
+        highest = float(self.densities[1])
+        density = (tree.density if highest else None) or USUAL_DENSITY
+        if 0 < SAME_DENSITY * highest < density:  # few features scale exactly with the number of points
+            order = np.lexsort(tree.xyz.T)
+            kept = order[random_subset(len(order), max(FEWEST_POINTS, round(len(order) * highest / density)))]
+            tree, density, shape = (
+                tree._replace(xyz=tree.xyz[kept], colours=tree.colours[kept]),
+                highest,
+                None,
+            )
         statistics, surroundings = crown_features(tree.xyz, tree.colours, shape)
-        density = (tree.density if self.knows_density else None) or USUAL_DENSITY
         statistics[:COUNTED_STATISTICS] -= np.log(density)
         surroundings[:, :COUNTED_FEATURES] -= np.log(density)
-        makers = {"surroundings": lambda: surroundings, "image": lambda: self._image(tree), "points": lambda: self._points(tree)}
+        makers = {
+            "surroundings": lambda: surroundings,
+            "image": lambda: self._image(tree),
+            "points": lambda: self._points(tree),
+        }
         inputs = {"statistics": statistics} | {name: makers[name]() for name in self.network.inputs}
         return {name: torch.from_numpy(values) for name, values in inputs.items()}
 
@@ -102,7 +121,9 @@ class LaiPredictor(nn.Module):
             trees = self.stack(prepared[start : start + AT_ONCE])
             lai, reach = self.network(trees).clamp(min=0), self.margin * self.network.doubt(trees)
             slack = RANGE_SLACK * (self.ranges[1] - self.ranges[0]) + 0.1
-            unlike = (trees["statistics"] < self.ranges[0] - slack) | (trees["statistics"] > self.ranges[1] + slack)
+            unlike = (trees["statistics"] < self.ranges[0] - slack) | (
+                trees["statistics"] > self.ranges[1] + slack
+            )
             columns = {
                 "lai": lai,
                 "lai_low": unsteadied(steadied(lai) - reach),
@@ -113,7 +134,9 @@ class LaiPredictor(nn.Module):
         return pd.concat(parts, ignore_index=True)
 
     @torch.no_grad()
-    def settle(self, prepared: Sequence[Trees], lai: np.ndarray, errors: np.ndarray | None = None) -> np.ndarray | None:
+    def settle(
+        self, prepared: Sequence[Trees], lai: np.ndarray, errors: np.ndarray | None = None
+    ) -> np.ndarray | None:
         """Learn the range of these trees, and the interval's width.
 
         Args:
@@ -131,11 +154,16 @@ class LaiPredictor(nn.Module):
             shrinkage = (2 - self.network.doubt(trees).square()).clamp(min=0.05).sqrt()
             errors = ((steadied(crossed) - steadied(readings)) * shrinkage).cpu().numpy()
         assert errors is not None
-        self.margin.fill_(stdtrit(len(errors), (1 + CONFIDENCE) / 2) * np.sqrt(np.mean(errors**2)))
+        self.margin.fill_(
+            ndtri((1 + CONFIDENCE) / 2) * np.sqrt(np.sum(errors**2) / chdtri(len(errors), ASSURANCE))
+        )
         return None if crossed is None else crossed.cpu().numpy()
 
     def stack(self, prepared: Sequence[Trees]) -> Trees:
-        return {name: torch.stack([tree[name] for tree in prepared]).to(self.margin.device) for name in prepared[0]}
+        return {
+            name: torch.stack([tree[name] for tree in prepared]).to(self.margin.device)
+            for name in prepared[0]
+        }
 
     def _image(self, tree: TreeScan) -> np.ndarray:
         if tree.image is None:
@@ -150,7 +178,9 @@ class LaiPredictor(nn.Module):
             values = (values - values.min(axis=0)) / np.ptp(values, axis=0).clip(min=1e-9)
         elif self.network.normalisation == "shared":
             values = (values - [*values[:, :3].min(axis=0), 0, 0, 0]) / np.repeat([SHARED_SCALE_M, 255], 3)
-        return values[np.linspace(0, len(values) - 1, self.network.input_points).astype(int)].astype(np.float32)
+        return values[np.linspace(0, len(values) - 1, self.network.input_points).astype(int)].astype(
+            np.float32
+        )
 
 
 def lai_scores(estimate: np.ndarray, reading: np.ndarray) -> dict[str, float]:

@@ -26,7 +26,9 @@ def draw_boxes(
         pen.rectangle(box.tolist(), outline="white")
     for box, kind in zip(boxes * scale, classes, strict=True):
         thick = 1 + (box[2:] - box[:2]).max() // 40
-        pen.rectangle(box.tolist(), outline=CLASS_COLOURS[kind], width=int(min(thick, 1 + max(picture.size) // 500)))
+        pen.rectangle(
+            box.tolist(), outline=CLASS_COLOURS[kind], width=int(min(thick, 1 + max(picture.size) // 500))
+        )
     return picture
 
 

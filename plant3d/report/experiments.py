@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from plant3d.io import atomic_path
-from plant3d.report.colours import MEASURED, TRUTH
+from plant3d.report.colours import LEAVES, MEASURED, TRUTH
 
 STATED = {
     "data": "Data",
@@ -80,6 +81,33 @@ def draw_table(table: pd.DataFrame, title: str, columns: Mapping[str, str], path
     panels[0].set_yticks(places, labels, parse_math=False)
     panels[0].set_ylim(len(table) - 0.5, -0.5)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+    _save(figure, table, title, path)
+
+
+def draw_trends(
+    table: pd.DataFrame,
+    title: str,
+    columns: Mapping[str, str],
+    setting: str,
+    values: Sequence[float],
+    path: Path,
+) -> None:
+    """A panel for each column against the rows' values of a setting, with a line for each family of rows."""
+    figure = Figure(figsize=(1 + 4.5 * len(columns), 4.6), layout="constrained")
+    families = table.assign(value=values).groupby(table["row"].str.rsplit(",", n=1).str[0], sort=False)
+    for axes, (name, heading) in zip(
+        figure.subplots(1, len(columns), squeeze=False)[0], columns.items(), strict=True
+    ):
+        for (family, rows), colour in zip(families, cycle(LEAVES)):
+            means = pd.to_numeric(rows[name], errors="coerce").groupby(rows["value"]).mean()
+            axes.plot(means, marker="o", color=colour, label=family)
+        axes.set_xlabel(setting, parse_math=False)
+        axes.set_ylabel(heading, parse_math=False)
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    _save(figure, table, title, path)
+
+
+def _save(figure: Figure, table: pd.DataFrame, title: str, path: Path) -> None:
     facts = method(table)
     caption = f"{title}\n{facts['Data']}; preset {facts['Preset']}; {facts['Budget a run']}"
     figure.suptitle(caption, fontsize=10, parse_math=False, wrap=True)

@@ -31,7 +31,9 @@ def write_orchard_page(
         "notes": notes,
         "traits": traits,
         "size": (size * scale).round().tolist(),
-        "outlines": [(shapely.get_coordinates(o)[:-1] * scale).round().astype(int).ravel().tolist() for o in simplified],
+        "outlines": [
+            (shapely.get_coordinates(o)[:-1] * scale).round().astype(int).ravel().tolist() for o in simplified
+        ],
         "picture": None if picture is None else picture_data(picture),
     }
     write_report(path, "orchard", data | {name: table_data(table) for name, table in tables.items()})

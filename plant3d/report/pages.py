@@ -32,7 +32,9 @@ def write_report(path: Path, name: str, data: dict[str, Any]) -> None:
 
 def table_data(table: pd.DataFrame | None) -> dict[str, Any] | None:
     """Its `columns` and, row by row, its `data`."""
-    return None if table is None else json.loads(table.to_json(orient="split", index=False, double_precision=5))
+    return (
+        None if table is None else json.loads(table.to_json(orient="split", index=False, double_precision=5))
+    )
 
 
 def picture_data(pixels: np.ndarray) -> str:

@@ -48,6 +48,7 @@ class Experiment(_WithSettings):
         group: The W&B group of its runs and of the table; by default the file's name.
         columns: Each value to report, with its heading.
         plot: The columns to plot; by default the first two.
+        against: A setting to plot them against, with a line for the rows whose names agree up to the last comma.
         curves: Logged values to plot against the step, for all rows together.
         gallery: Groups of test scans, from each of which one scan is shown as every row treats it.
         notes: Text to put under the table.
@@ -59,6 +60,7 @@ class Experiment(_WithSettings):
     columns: dict[str, str] = Field(min_length=1)
     rows: list[Row] = Field(min_length=1)
     plot: list[str] = []
+    against: str = ""
     curves: list[str] = []
     gallery: list[str] = []
     notes: str = ""
@@ -68,6 +70,8 @@ class Experiment(_WithSettings):
         used = {name for row in self.rows for name in (*row.paper, *row.read)} | set(self.plot)
         if unknown := sorted(used - self.columns.keys()):
             raise ValueError(f"{unknown[0]} is not among the columns")
+        if self.against and any(self.against not in row.settings for row in self.rows):
+            raise ValueError(f"not every row sets {self.against}")
         if len({row.name for row in self.rows}) < len(self.rows):
             raise ValueError("two rows have the same name")
         return self

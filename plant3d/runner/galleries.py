@@ -8,6 +8,7 @@ import pandas as pd
 from plant3d.datamodules import CornDataModule
 from plant3d.datamodules.corn_samples import ScoredScans
 from plant3d.predictors.checkpoints import load_model
+from plant3d.report.agreement import draw_agreement
 from plant3d.report.completions import Example, draw_comparison
 from plant3d.runner.jobs import Job
 from plant3d.training.checkpointing import BEST
@@ -39,6 +40,12 @@ def corn_gallery(jobs: Mapping[str, Job], groups: Sequence[str], path: Path, cap
         draw_comparison(comparisons, path, caption)
 
 
+def lai_gallery(jobs: Mapping[str, Job], groups: Sequence[str], path: Path, caption: str) -> None:
+    """Each row's estimates of the test trees against their known LAI."""
+    draw_agreement({name: pd.read_csv(job.folder / SCANS) for name, job in jobs.items()}, path, caption)
+
+
 GALLERIES: dict[str, Callable[[Mapping[str, Job], Sequence[str], Path, str], None]] = {
-    "corn_completion": corn_gallery
+    "corn_completion": corn_gallery,
+    "citrus_lai": lai_gallery,
 }

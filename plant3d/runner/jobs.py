@@ -102,7 +102,8 @@ def _fingerprint(config: dict[str, Any], model: dict[str, Any]) -> str:
         {k: v for k, v in config[s].items() if k not in WITHOUT_EFFECT} for s in ("data", "trainer")
     )
     if data["root"]:
-        data["root"] = _listing(Path(data["root"]))
+        root = Path(data["root"])
+        data["root"] = _listing(root) + ([(_digest(root), 0)] if root.is_file() else [])
     start = config["init_from"] and _digest(locate(config["init_from"], config["task"]))
     facts = [
         version("plant3d"),
@@ -119,6 +120,7 @@ def _fingerprint(config: dict[str, Any], model: dict[str, Any]) -> str:
 
 def _listing(root: Path) -> list[tuple[str, int]]:
     """Names and sizes: reading a data set whole for every row would take too long, and copying changes dates."""
+    root = root.parent if root.is_file() else root  # a table lists the files beside it
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Give the data set's folder to --data.root.")
     files = (Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names)

@@ -9,7 +9,7 @@ import pandas as pd
 from plant3d.io import atomic_path
 from plant3d.io.tables import write_table
 from plant3d.report.curves import draw_curves
-from plant3d.report.experiments import draw_table, markdown, method
+from plant3d.report.experiments import draw_table, draw_trends, markdown, method
 from plant3d.runner.definitions import Experiment
 from plant3d.runner.galleries import GALLERIES
 from plant3d.runner.outputs import log_table, table_path
@@ -71,9 +71,18 @@ def _draw(plan: Experiment, lines: Sequence[Line], table: pd.DataFrame, path: Pa
     plot, curves, gallery = (path.with_name(f"{path.stem}{end}.png") for end in ("", "_curves", "_gallery"))
     for stale in (curves, gallery):
         stale.unlink(missing_ok=True)
-    draw_table(
-        table, plan.title, {name: plan.columns[name] for name in plan.plot or list(plan.columns)[:2]}, plot
-    )
+    plotted = {name: plan.columns[name] for name in plan.plot or list(plan.columns)[:2]}
+    if plan.against:
+        draw_trends(
+            table,
+            plan.title,
+            plotted,
+            plan.against,
+            [line.row.settings[plan.against] for line in lines],
+            plot,
+        )
+    else:
+        draw_table(table, plan.title, plotted, plot)
     finished = [(line, job) for line in lines if (job := line.finished) and not line.row.read]
     # A run that several rows report on is drawn once, under its network's name.
     folders = [job.folder for _, job in finished]
@@ -86,6 +95,6 @@ def _draw(plan: Experiment, lines: Sequence[Line], table: pd.DataFrame, path: Pa
         metrics = pd.concat([log.add_prefix(f"{name}: ") for name, log in logs.items()], axis=1).sort_index()
         panels = [[f"{name}: {value}" for name in jobs] for value in plan.curves]
         draw_curves(metrics.reset_index(), panels, curves, caption)
-    if jobs and plan.gallery:
+    if jobs and plan.gallery and plan.task in GALLERIES:
         GALLERIES[plan.task](jobs, plan.gallery, gallery, caption)
     return [picture for picture in (plot, curves, gallery) if picture.exists()]

@@ -106,4 +106,4 @@ def _budget(config: dict[str, Any]) -> str:
         limits.append(f"{trainer['max_epochs'] * config['data']['samples_per_epoch']:,} samples")
     if trainer["max_steps"] >= 0:
         limits.append(f"{trainer['max_steps']:,} steps")
-    return " or ".join(limits)
+    return " or ".join(limits) or "one fit"

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 from PIL import Image
 
-
 from plant3d.geometry.boxes import box_areas
 from plant3d.simulation.orchard import Daylight, Orchard, Relief, pixel_places
 from plant3d.simulation.orchard_floor import add_surroundings, orchard_floor
@@ -42,7 +41,9 @@ def aerial_photo(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     if not len(places):
         return aerial_photo(rng)
 
-    orchard = Orchard.of(_trees(variety, len(places), rng), places, Relief.random(rng, 0), Daylight.random(rng))
+    orchard = Orchard.of(
+        _trees(variety, len(places), rng), places, Relief.random(rng, 0), Daylight.random(rng)
+    )
     if rng.random() < 0.3:  # away from the middle of a photo, trees lean
         orchard.triangles[..., :2] += orchard.triangles[..., 2:] * np.float32(rng.normal(0, 0.3, 2))
     image = as_bytes(orchard.photograph(floor, pixel)[0])
@@ -63,7 +64,10 @@ def _planting(rng: np.random.Generator, extent: float, gap: float, row_gap: floa
 def _trees(variety: Variety, count: int, rng: np.random.Generator) -> list[Tree]:
     """A few trees, turned, stretched and tinted into many."""
     lai, unevenness = rng.uniform(1.2, 5), rng.uniform(0.04, 0.2)
-    prototypes = [grow_tree(variety, rng, lai=lai * rng.lognormal(0, 0.2)).with_wood(0.4) for _ in range(min(count, PROTOTYPES))]
+    prototypes = [
+        grow_tree(variety, rng, lai=lai * rng.lognormal(0, 0.2)).with_wood(0.4)
+        for _ in range(min(count, PROTOTYPES))
+    ]
     trees = []
     for number in range(count):
         tree, turn = prototypes[number % PROTOTYPES], rng.uniform(0, 7)
@@ -80,6 +84,8 @@ def _boxes(orchard: Orchard, pixel: float) -> np.ndarray:
     """Around all but the outermost leaves, as people draw them."""
     middles = orchard.triangles[:, :2, :2].mean(axis=1) / pixel
     firsts = np.flatnonzero(np.diff(orchard.owner, prepend=-1))
-    whole = np.array([np.quantile(tree, [0.005, 0.995], axis=0).ravel() for tree in np.split(middles, firsts[1:])])
+    whole = np.array(
+        [np.quantile(tree, [0.005, 0.995], axis=0).ravel() for tree in np.split(middles, firsts[1:])]
+    )
     boxes = whole.clip(0, SIDE)
     return boxes[box_areas(boxes) >= LEAST_IN_VIEW * box_areas(whole)]

@@ -112,15 +112,18 @@ class Blade:
 
 @dataclass(frozen=True)
 class Spike:
-    """A spindle: an ear, or one branch of a tassel."""
+    """A spindle: an ear, or one branch of a tassel. `bumps` is how far spikelets stand out, in radii."""
 
     axis: Curve
     radius: float
     part: Part
+    bumps: float = 0.0
 
     def vertices(self) -> np.ndarray:
         """(rows, columns, 3) about the spike's base, for a vertical stem."""
-        profile = np.sin(np.pi * np.linspace(0.08, 0.99, 16)) ** 0.7
+        profile = np.sin(np.pi * np.linspace(0.08, 0.99, 16)) ** 0.7 * (
+            1 + self.bumps * (-1) ** np.arange(16)
+        )
         return tube(self.axis.trace(16)[0], self.radius * profile, azimuth=self.axis.azimuth)
 
 

@@ -44,10 +44,14 @@ class Daylight:
         sky = share * (1 + rng.uniform(0, 0.35) * (1 - share) * np.array([-1, 0, 1.3]))
         return cls(direction(rng.uniform(0, 7), rng.uniform(0.1, 1.25)), np.float32(sky), rng.uniform(0, 0.3))
 
-    def on(self, colours: np.ndarray, lit: np.ndarray, facing: np.ndarray, openness: np.ndarray) -> np.ndarray:
+    def on(
+        self, colours: np.ndarray, lit: np.ndarray, facing: np.ndarray, openness: np.ndarray
+    ) -> np.ndarray:
         """(..., 3) colours as seen, given how much of the sun and the sky reach them, and their cosine to the sun."""
         direct = (lit * (0.3 + 0.9 * facing))[..., None] * (1 - self.sky)
-        return colours * (direct + openness[..., None] * self.sky) + self.gloss * direct * facing[..., None] ** 8
+        return (
+            colours * (direct + openness[..., None] * self.sky) + self.gloss * direct * facing[..., None] ** 8
+        )
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,9 @@ def write_survey(folder: Path, trees: int, seed: int = 0) -> None:
     survey = survey_orchard(rng, trees)
     write(_cloud(survey, slice(None)), folder / "sim_cloud.laz")
     rows, columns, _ = survey.ortho.shape
-    place = rasterio.Affine(survey.pixel_m, 0, ORIGIN[0], 0, -survey.pixel_m, ORIGIN[1] + rows * survey.pixel_m)
+    place = rasterio.Affine(
+        survey.pixel_m, 0, ORIGIN[0], 0, -survey.pixel_m, ORIGIN[1] + rows * survey.pixel_m
+    )
     with rasterio.open(
         folder / "sim_ortho.tif", "w", "GTiff", columns, rows, 3, CRS, place, "uint8", compress="deflate"
     ) as file:

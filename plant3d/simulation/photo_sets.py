@@ -8,10 +8,13 @@ import yaml
 from PIL import Image
 from tqdm import tqdm
 
+from plant3d.io.box_labels import ORGAN_CLASSES
 from plant3d.simulation.aerial import aerial_photo
+from plant3d.simulation.leaf_photos import maize_photo, wheat_photo
 
 SIMULATOR_VERSION = 1  # part of the caches' names: raise it whenever the photos change
 MOST_HELD_OUT = 40
+MAIZE_SHARE = 0.25
 
 
 def write_crown_photos(folder: Path, photos: int, seed: int = 0) -> None:
@@ -20,6 +23,17 @@ def write_crown_photos(folder: Path, photos: int, seed: int = 0) -> None:
     for number, split in enumerate(tqdm(splits(photos), desc="Flying", disable=None, leave=False)):
         image, boxes = aerial_photo(np.random.default_rng([seed, number]))
         write_photo(folder / split / f"sim_{number:05d}.jpg", image, boxes, np.zeros(len(boxes), int))
+
+
+def write_leaf_photos(folder: Path, photos: int, seed: int = 0) -> None:
+    """Fill `folder` with side views of as many different plants: wheat, and some maize among those to train on."""
+    write_classes(folder, ORGAN_CLASSES)
+    for number, split in enumerate(
+        tqdm(splits(photos, 150), desc="Photographing", disable=None, leave=False)
+    ):
+        rng = np.random.default_rng([seed, number])
+        shot = maize_photo(rng) if split == "train" and rng.random() < MAIZE_SHARE else wheat_photo(rng)
+        write_photo(folder / split / f"sim_{number:05d}.jpg", shot.image, shot.boxes, shot.classes)
 
 
 def splits(count: int, most_held_out: int = MOST_HELD_OUT) -> list[str]:
@@ -36,4 +50,6 @@ def write_photo(path: Path, image: np.ndarray, boxes: np.ndarray, classes: np.nd
     path.parent.mkdir(parents=True, exist_ok=True)
     Image.fromarray(image).save(path, quality=94, subsampling=0)
     low, high = boxes[:, :2] / image.shape[1::-1], boxes[:, 2:] / image.shape[1::-1]
-    np.savetxt(path.with_suffix(".txt"), np.column_stack([classes, (low + high) / 2, high - low]), "%d" + " %.5f" * 4)
+    np.savetxt(
+        path.with_suffix(".txt"), np.column_stack([classes, (low + high) / 2, high - low]), "%d" + " %.5f" * 4
+    )

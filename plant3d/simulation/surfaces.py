@@ -43,13 +43,15 @@ class Surface:
         return float(_areas(self.triangles()).sum())
 
 
-def tube(axis: np.ndarray, radius: np.ndarray, flattening: float = 1.0, azimuth: float = 0.0) -> np.ndarray:
-    """(rows, 13, 3) vertices around a (rows, 3) axis, `flattening` times as thick across `azimuth` as along."""
+def tube(
+    axis: np.ndarray, radius: np.ndarray, flattening: float = 1.0, azimuth: float = 0.0, sides: int = 12
+) -> np.ndarray:
+    """(rows, sides + 1, 3) vertices around a (rows, 3) axis, `flattening` times as thick across `azimuth` as along."""
     tangent = np.gradient(axis, axis=0)
     tangent /= np.linalg.norm(tangent, axis=1, keepdims=True)
     along = np.cross([-np.sin(azimuth), np.cos(azimuth), 0], tangent)
     along /= np.linalg.norm(along, axis=1, keepdims=True)
-    turn = np.linspace(0, 2 * np.pi, 13)[:, None]
+    turn = np.linspace(0, 2 * np.pi, sides + 1)[:, None]
     ring = along[:, None] * np.cos(turn) + flattening * np.cross(tangent, along)[:, None] * np.sin(turn)
     return axis[:, None] + radius[:, None, None] * ring
 

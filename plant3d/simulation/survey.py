@@ -25,6 +25,7 @@ class Flight:
         views: (V, 3) directions of the cameras.
         density: Points on a square metre of surface that every camera sees.
         pickiness: The power of the share of cameras that see a spot, which is its chance of becoming a point.
+        fewest_views: The cameras that must see a spot for it to become a point at all.
         noise_m: The points' error along each axis.
         thinning_m: The side of the voxels in which only one point is kept.
     """
@@ -32,6 +33,7 @@ class Flight:
     views: np.ndarray
     density: float
     pickiness: float
+    fewest_views: int
     noise_m: float
     thinning_m: float
 
@@ -42,7 +44,8 @@ class Flight:
         return cls(
             views=np.array([[0, 0, 1], *oblique]),
             density=np.exp(rng.uniform(np.log(250), np.log(2500))),
-            pickiness=rng.uniform(0.02, 1.2),
+            pickiness=rng.uniform(0, 1) ** 2,
+            fewest_views=int(rng.integers(1, 3)),
             noise_m=rng.uniform(0.005, 0.03),
             thinning_m=0.001 if rng.random() < 0.3 else rng.uniform(0.02, 0.07),
         )
@@ -75,17 +78,22 @@ def survey_orchard(
     flight: Flight | None = None,
 ) -> Survey:
     """Rows of one or two varieties. `spacing` is that within a row, in crown widths: under 1, crowns touch."""
-    first = Variety.random(rng)
-    varieties = [first, replace(Variety.random(rng), radius=first.radius * rng.uniform(0.85, 1.15), tone=first.tone)]
-    mixture, usual_lai = rng.choice([0, 0.5]), rng.uniform(1.3, 2.6)
+    first = _variety(rng)
+    varieties = [
+        first,
+        replace(_variety(rng), radius=first.radius * rng.uniform(0.85, 1.15), tone=first.tone),
+    ]
+    mixture, usual_lai = rng.choice([0, 0.5]), rng.uniform(1.3, 3.2)
     unevenness = rng.uniform(0.15, 0.4)
     by_leaf_size = rng.uniform(0, 0.5)  # at 0.5, sparse trees have smaller leaves and not fewer
-    wood = rng.uniform(0, 1) ** 2  # thin branches are mostly lost in a reconstruction
+    wood = 0.4 * rng.uniform(0, 1) ** 2  # thin branches are mostly lost in a reconstruction
     grown = []
     for _ in range(trees):
         variety, vigour = varieties[int(rng.random() < mixture)], rng.uniform(0.35, 1.6)
         variety = replace(variety, leaf_length=variety.leaf_length * vigour**by_leaf_size)
-        grown.append(grow_tree(variety, rng, 1 + unevenness * rng.uniform(-1, 1), usual_lai * vigour).with_wood(wood))
+        grown.append(
+            grow_tree(variety, rng, 1 + unevenness * rng.uniform(-1, 1), usual_lai * vigour).with_wood(wood)
+        )
     gap = 2 * first.radius * (spacing or rng.uniform(1.05, 1.6))
     gaps, a_row = np.array([gap, max(1.2 * gap, 3 * first.radius)]), int(np.ceil(np.sqrt(trees * 1.1)))
     cells = np.column_stack(np.divmod(np.arange(trees), a_row)[::-1])
@@ -100,6 +108,14 @@ def survey_orchard(
     return Survey(*_reconstruct(orchard, floor, pixel_m, flight, rng), ortho, pixel_m, truth, flight.density)
 
 
+def _variety(rng: np.random.Generator) -> Variety:
+    """More often than not a full, even crown, as citrus has."""
+    variety = Variety.random(rng)
+    if rng.random() < 0.6:
+        return replace(variety, hollowness=rng.uniform(0, 0.3), boughs=int(rng.integers(80, 300)))
+    return variety
+
+
 def _reconstruct(
     orchard: Orchard, floor: np.ndarray, pixel: float, flight: Flight, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -108,15 +124,24 @@ def _reconstruct(
     xy = rng.uniform(0, size, (round(size.prod() * flight.density), 2))
     soil = floor[tuple((xy / pixel).astype(int).T[::-1])]
     grass = (soil[:, 1] > soil[:, 0]) * rng.uniform(0, rng.uniform(0, 0.2), len(xy))
-    xyz = np.concatenate([on_trees, np.column_stack([xy, orchard.relief.at(*xy.T) + grass])], dtype=np.float32)
+    xyz = np.concatenate(
+        [on_trees, np.column_stack([xy, orchard.relief.at(*xy.T) + grass])], dtype=np.float32
+    )
 
     seen = np.mean([unshaded(xyz, orchard.triangles, view, SIGHT_PIXEL_M) for view in flight.views], axis=0)
     lit = unshaded(xyz, orchard.triangles, orchard.light.sun, SIGHT_PIXEL_M)
-    facing = np.append(np.abs(normals(orchard.triangles[triangle]) @ orchard.light.sun), np.full(len(xy), 0.78))
-    colours = orchard.light.on(np.concatenate([orchard.colours[triangle], soil]), lit, facing, 0.45 + 0.55 * seen)
+    facing = np.append(
+        np.abs(normals(orchard.triangles[triangle]) @ orchard.light.sun), np.full(len(xy), 0.78)
+    )
+    colours = orchard.light.on(
+        np.concatenate([orchard.colours[triangle], soil]), lit, facing, 0.45 + 0.55 * seen
+    )
     owner = np.append(orchard.owner[triangle], np.full(len(xy), NOTHING))
 
     xyz += rng.normal(0, flight.noise_m, xyz.shape)
-    kept = np.flatnonzero(rng.random(len(xyz)) < seen**flight.pickiness)
+    kept = np.flatnonzero(
+        rng.random(len(xyz))
+        < seen**flight.pickiness * (seen > (flight.fewest_views - 0.5) / len(flight.views))
+    )
     kept = kept[first_in_voxel(xyz[kept], flight.thinning_m)]
     return xyz[kept].astype(np.float64), as_bytes(colours[kept]), owner[kept]

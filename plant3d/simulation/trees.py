@@ -86,7 +86,11 @@ class Tree(NamedTuple):
         """LAI is one-sided leaf area over the convex hull of the crown, seen from above."""
         corners = self.triangles[: self.leaf_triangles].reshape(-1, 3)
         area = ConvexHull(corners[:, :2]).volume
-        return {"height_m": float(corners[:, 2].max()), "crown_area_m2": area, "lai": self.leaf_area_m2 / area}
+        return {
+            "height_m": float(corners[:, 2].max()),
+            "crown_area_m2": area,
+            "lai": self.leaf_area_m2 / area,
+        }
 
 
 def grow_tree(variety: Variety, rng: np.random.Generator, size: float = 1.0, lai: float = 2.0) -> Tree:
@@ -100,7 +104,9 @@ def grow_tree(variety: Variety, rng: np.random.Generator, size: float = 1.0, lai
     profile = (np.hypot(*outward.T[:2]) ** variety.boxiness + np.abs(outward[:, 2]) ** variety.boxiness) ** (
         -1 / variety.boxiness
     )
-    bulges = np.sin(outward @ rng.normal(0, 2, (3, 4)) + rng.uniform(0, 7, 4)).sum(axis=1) * variety.lobes / 1.4
+    bulges = (
+        np.sin(outward @ rng.normal(0, 2, (3, 4)) + rng.uniform(0, 7, 4)).sum(axis=1) * variety.lobes / 1.4
+    )
     inner = variety.hollowness**3
     reach = profile * (1 + bulges) * rng.uniform(inner, 1, variety.boughs) ** (1 / 3)
     boughs = outward * (reach * (0.92 - variety.bough_spread - variety.shoot_length / 3))[:, None]
@@ -117,7 +123,10 @@ def grow_tree(variety: Variety, rng: np.random.Generator, size: float = 1.0, lai
     leaves = _leaves(places, variety, rng)
     fork = np.array([0, 0, radius * variety.clearance])
     wood = np.concatenate(
-        [_sticks(np.zeros(3), fork[None], 0.06 * radius), _sticks(fork, boughs * stretch + lift, 0.012 * radius)]
+        [
+            _sticks(np.zeros(3), fork[None], 0.06 * radius),
+            _sticks(fork, boughs * stretch + lift, 0.012 * radius),
+        ]
     )
     shade = rng.normal(0, 1, count) + 0.5 * rng.normal(size=variety.boughs)[bough[shoot]]
     tones = variety.tone * rng.lognormal(0, 0.04, 3) * np.exp(variety.mottling * shade)[:, None]
@@ -143,6 +152,13 @@ def _sticks(start: np.ndarray, ends: np.ndarray, radius: float) -> np.ndarray:
     strips = []
     for axis in np.eye(3)[:2]:
         side = _unit(np.cross(ends - start, axis)) * radius
-        corners = [start - side, start + side, ends + 0.6 * side, start - side, ends + 0.6 * side, ends - 0.6 * side]
+        corners = [
+            start - side,
+            start + side,
+            ends + 0.6 * side,
+            start - side,
+            ends + 0.6 * side,
+            ends - 0.6 * side,
+        ]
         strips.append(np.stack(corners, axis=1).reshape(-1, 3, 3))
     return np.concatenate(strips)

@@ -1,5 +1,6 @@
+from .citrus_lai import CitrusLAI as CitrusLAI
 from .corn_completion import CornCompletion as CornCompletion
 from .corn_organs import CornOrgans as CornOrgans
 from .detection import CitrusDetection as CitrusDetection
 from .detection import Detection as Detection
-from .citrus_lai import CitrusLAI as CitrusLAI
+from .detection import WheatDetection as WheatDetection

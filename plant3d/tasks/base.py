@@ -194,7 +194,9 @@ class Task(LightningModule):
     def _collect(self, metric: ScanScores, loader: Any) -> None:
         self.scans = loader.dataset.labels.join(metric.table(), how="inner")
         metric.reset()
-        shares = [self.trainer.strategy.broadcast(self.outcomes, rank) for rank in range(self.trainer.world_size)]
+        shares = [
+            self.trainer.strategy.broadcast(self.outcomes, rank) for rank in range(self.trainer.world_size)
+        ]
         self.outcomes = {number: outcome for share in shares for number, outcome in share.items()}
 
     def _log_scores(self, split: str) -> None:

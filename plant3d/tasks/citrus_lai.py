@@ -76,7 +76,10 @@ class CitrusLAI(Task):
         if pretrained_backbone and "backbone" not in settings:
             raise InputError(f"The network {network} has no backbone. Leave out --model.pretrained_backbone.")
         super().__init__(training | settings)
-        self.recipe = {"network": network, "network_settings": {name: self.hparams[name] for name in settings}}
+        self.recipe = {
+            "network": network,
+            "network_settings": {name: self.hparams[name] for name in settings},
+        }
         self.predictor = LaiPredictor(**self.recipe)
         self.usual_lai = np.nan
 
@@ -92,14 +95,17 @@ class CitrusLAI(Task):
         if self.fresh:
             network.borrow(lambda: load_model("bundled", self.task).network)
         if not self.trainer.ckpt_path:
-            network.adapt(self.predictor.stack(known.inputs), torch.tensor(known.lai, device=self.device), self.fresh)
+            network.adapt(
+                self.predictor.stack(known.inputs), torch.tensor(known.lai, device=self.device), self.fresh
+            )
         self.usual_lai = float(known.lai.mean())
 
     def losses(self, trees: Trees, lai: Tensor) -> dict[str, Tensor]:
         estimate = self.predictor.network(trees)
         if self.hparams["loss"] != "within_site":
             return {"loss": (l1_loss if self.hparams["loss"] == "l1" else mse_loss)(estimate, lai)}
-        errors, together = steadied(estimate) - steadied(lai), (trees["site"][:, None] == trees["site"]).to(lai)
+        errors = steadied(estimate, 0.5) - steadied(lai, 0.5)  # nearly relative, as a site's own error is
+        together = (trees["site"][:, None] == trees["site"]).to(lai)
         return {"loss": (errors - FORGIVEN * together @ errors / together.sum(dim=1)).square().mean()}
 
     def score(self, scan: "Reading", columns: tuple[str, ...]) -> tuple[dict[str, float], None]:
@@ -107,8 +113,12 @@ class CitrusLAI(Task):
 
     def adjust(self) -> None:
         train, val = self._trees("train"), self._trees("val")
-        estimate, reading = (steadied(torch.tensor(self.scans[name].to_numpy())) for name in ("lai", "reading"))
-        self.predictor.settle(train.inputs + val.inputs, np.append(train.lai, val.lai), (estimate - reading).numpy())
+        estimate, reading = (
+            steadied(torch.tensor(self.scans[name].to_numpy())) for name in ("lai", "reading")
+        )
+        self.predictor.settle(
+            train.inputs + val.inputs, np.append(train.lai, val.lai), (estimate - reading).numpy()
+        )
 
     def pooled(self, scans: pd.DataFrame) -> dict[str, float]:
         reading = scans["reading"].to_numpy()

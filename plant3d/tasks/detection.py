@@ -10,8 +10,11 @@ from torch.nn.functional import interpolate
 
 from plant3d.io.images import Photo, read_image
 from plant3d.models.detection.yolo import STRIDES, OptimizerName
+from plant3d.models.detection.yolov4 import AttentionName
+from plant3d.models.settings import with_defaults
 from plant3d.predictors.checkpoints import build_predictor
 from plant3d.predictors.detection import Detections, Detector
+from plant3d.predictors.leaves import network_class
 from plant3d.report.boxes import draw_boxes, save_sheet
 from plant3d.tasks.base import Task
 from plant3d.tasks.detection_scores import Judged, best_threshold, detection_scores, find_hits
@@ -36,7 +39,10 @@ class Detection(Task):
 
     def __init__(self, training: dict[str, Any], sizes: dict[str, Any]) -> None:
         super().__init__(training | sizes)
-        self.recipe = {"network": training["network"], "network_settings": {n: self.hparams[n] for n in sizes}}
+        self.recipe = {
+            "network": training["network"],
+            "network_settings": {n: self.hparams[n] for n in sizes},
+        }
         self.predictor = build_predictor(self.task, self.recipe)
 
     def forward(self, image: np.ndarray) -> Detections:
@@ -45,8 +51,10 @@ class Detection(Task):
 
     def on_fit_start(self) -> None:
         super().on_fit_start()
-        if self.fresh and hasattr(data := getattr(self.trainer, "datamodule", None), "box_sizes"):
-            self.predictor.network.fit_anchors(data.box_sizes)  # type: ignore[union-attr]
+        data = getattr(self.trainer, "datamodule", None)
+        # Crowns are about as round as the published anchors; leaves are not.
+        if self.fresh and not self.predictor.tiled and hasattr(data, "box_sizes"):
+            self.predictor.network.fit_anchors(data.box_sizes())  # type: ignore[union-attr]
 
     def losses(self, images: Tensor, targets: Tensor) -> dict[str, Tensor]:
         if self.hparams["multi_scale"]:
@@ -59,21 +67,27 @@ class Detection(Task):
     def score(self, scan: "Boxed", columns: tuple[str, ...]) -> tuple[dict[str, float], Judged]:
         found = self.predictor(Photo(scan.image), LOWEST_SCORE)
         hits = find_hits(found, scan.boxes, scan.classes)
-        return {"boxes": len(scan.boxes)}, Judged(scan.path, scan.image.size, found, scan.boxes, scan.classes, hits)
+        return {"boxes": len(scan.boxes)}, Judged(
+            scan.path, scan.image.size, found, scan.boxes, scan.classes, hits
+        )
 
     def adjust(self) -> None:
         if threshold := best_threshold(list(self.outcomes.values())):
             self.predictor.threshold.fill_(threshold)
 
     def pooled(self, scans: pd.DataFrame) -> dict[str, float]:
-        return detection_scores([self.outcomes[number] for number in scans.index], float(self.predictor.threshold))
+        return detection_scores(
+            [self.outcomes[number] for number in scans.index], float(self.predictor.threshold)
+        )
 
     def draw_examples(self, path: Path, caption: str) -> None:
         pictures = {}
         for example in self.examples:
             found = example.found.select(example.found.scores >= float(self.predictor.threshold))
             pixels = read_image(example.path, 1200)
-            pictures[example.path.name] = draw_boxes(pixels, example.size, found.boxes, found.classes, example.boxes)
+            pictures[example.path.name] = draw_boxes(
+                pixels, example.size, found.boxes, found.classes, example.boxes
+            )
         save_sheet(pictures, path, f"{caption} White boxes are the labels.")
 
 
@@ -105,4 +119,43 @@ class CitrusDetection(Detection):
         super().__init__(
             {"network": network, "lr": lr, "lr_schedule": lr_schedule, "multi_scale": multi_scale},
             {"width": width, "image_size": image_size, "optimizer": optimizer},
+        )
+
+
+class WheatDetection(Detection):
+    """Finds the unfolded leaves, folded leaves and ears of one potted plant.
+
+    A network setting left at None takes the network's published value. One that it does not use is an error.
+
+    Args:
+        network: The paper's yolov4; or yolov5s, which learns faster on a CPU.
+        lr: The highest learning rate.
+        lr_schedule: `decay`, which warms up, holds, and falls to nothing by the last step; `halve`; or `constant`.
+        optimizer: `sgd` as published, or `muon`, which needs far fewer steps.
+        width: Channels of the first layer.
+        depth: yolov4: the most blocks in a stage of the backbone.
+        attention: yolov4: `se` or `cbam` weighs the backbone's maps.
+        image_size: Side to which photos are scaled, in pixels.
+        multi_scale: Give each batch another size, from 0.7 to 1.3 times `image_size`.
+    """
+
+    task = "wheat_detection"
+
+    def __init__(
+        self,
+        network: str = "yolov4",
+        lr: float = 0.0013,
+        lr_schedule: Schedule = "decay",
+        optimizer: OptimizerName | None = None,
+        width: int | None = None,
+        depth: int | None = None,
+        attention: AttentionName | None = None,
+        image_size: int = 512,
+        multi_scale: bool = False,
+    ) -> None:
+        given = {"optimizer": optimizer, "width": width, "depth": depth, "attention": attention}
+        super().__init__(
+            {"network": network, "lr": lr, "lr_schedule": lr_schedule, "multi_scale": multi_scale},
+            with_defaults(network_class(network), network, given, fixed=["classes"])
+            | {"image_size": image_size},
         )

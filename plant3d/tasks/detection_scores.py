@@ -44,7 +44,9 @@ def detection_scores(images: Sequence[Judged], threshold: float) -> dict[str, fl
     scores, classes, hits = _ranked(images)
     truth = np.concatenate([image.classes for image in images])
     right, reported = hits[scores >= threshold, 0].sum(), (scores >= threshold).sum()
-    precisions = [_average_precision(hits[classes == kind], (truth == kind).sum()) for kind in np.unique(truth)]
+    precisions = [
+        _average_precision(hits[classes == kind], (truth == kind).sum()) for kind in np.unique(truth)
+    ]
     by_iou = np.mean(precisions, axis=0) if precisions else np.zeros(1)
     return {
         "precision": right / max(reported, 1),

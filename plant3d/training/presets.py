@@ -6,7 +6,7 @@ from typing import Any
 
 from plant3d.datamodules import CitrusDataModule, CornDataModule, DetectionDataModule
 from plant3d.datamodules.base import PlantData
-from plant3d.tasks import CitrusDetection, CitrusLAI, CornCompletion, CornOrgans
+from plant3d.tasks import CitrusDetection, CitrusLAI, CornCompletion, CornOrgans, WheatDetection
 from plant3d.tasks.base import Task
 
 Settings = dict[str, Any]
@@ -64,6 +64,7 @@ _GRNET = {
 }
 _LEAF_COMPLETER = {"data.simulated_share": 0.4, "trainer.gradient_clip_val": 5.0}
 _ORGAN_LABELLER = {"data.simulated_share": 0.5, "trainer.gradient_clip_val": 2.0}
+_FEW_LEAVES = {"data.simulated_photos": 800, "data.mosaic": 0.1}
 _CLOSED_FORM = dict.fromkeys(PRESETS, {"trainer.max_epochs": 0, "data.batch_size": 16})
 
 
@@ -146,6 +147,26 @@ TASKS = {
                 "paper": _decaying(0.01, 16, 640, epochs=300) | {"trainer.check_val_every_n_epoch": 5},
                 "small": _decaying(4e-3, 8, 1600, epochs=4, width=16, image_size=224, optimizer="muon"),
             }
+        },
+    ),
+    WheatDetection.task: TaskPlan(
+        WheatDetection,
+        DetectionDataModule,
+        networks={
+            "yolov4": {
+                "paper": _decaying(0.0013, 16, 5000, epochs=200, multi_scale=True)
+                | {"data.simulated_photos": 5000, "trainer.check_val_every_n_epoch": 5},
+                "small": _decaying(
+                    4e-3, 8, 1600, epochs=4, width=8, depth=1, image_size=192, optimizer="muon"
+                )
+                | _FEW_LEAVES,
+            },
+            "yolov5s": {  # `paper` is the bundled model's recipe
+                "paper": _decaying(3e-3, 12, 12000, epochs=4, width=16, image_size=288, optimizer="muon")
+                | {"data.simulated_photos": 5000, "data.mosaic": 0.0},
+                "small": _decaying(4e-3, 8, 2000, epochs=4, width=16, image_size=224, optimizer="muon")
+                | _FEW_LEAVES,
+            },
         },
     ),
 }

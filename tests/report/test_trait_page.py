@@ -1,22 +1,14 @@
-import html
-import json
-import os
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from plant3d.geometry.traits import LEAF_TRAITS, PLANT_TRAITS
 from plant3d.pipelines.trait_tables import Measured, trait_tables, write_results
 from plant3d.report.trait_page import preview
 
-BROWSER = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-NAMES = ["</script><img src=x onerror=alert(1)>", "{{page.js}} <!--", "plain"]
-# Uses the page as a reader would, and leaves what it saw in the title.
-READER = """<script>
+NAMES = ["</script><img src=x onerror=alert(1)>", "{{script}} <!--", "plain"]
+READER = """
 const pixels = () => byId("view").toDataURL();
 const has = (r, g, b) => byId("view").getContext("2d").getImageData(0, 0, 960, 720).data.some(
   (value, i, all) => i % 4 === 0 && value === r && all[i + 1] === g && all[i + 2] === b);
@@ -35,8 +27,7 @@ document.querySelectorAll("#plants th")[1].click();
 seen.sorted = firsts();
 document.querySelector("#plants tbody tr").click();
 seen.chosen = byId("plant-title").textContent;
-document.title = JSON.stringify(seen);
-</script>"""
+"""
 
 
 def write(folder, names, cloud):
@@ -50,23 +41,8 @@ def write(folder, names, cloud):
     return folder / "report.html"
 
 
-@pytest.mark.skipif(not BROWSER, reason="no Chromium on the PATH")
-def test_the_page_works_in_a_browser_and_names_stay_text(tmp_path, maize):
-    page = write(tmp_path, NAMES, maize())
-    page.write_text(page.read_text("utf-8").replace("</body>", READER), "utf-8")
-    flags = [
-        "--headless",
-        "--disable-gpu",
-        "--disable-quic",
-        "--no-first-run",
-        "--disable-background-networking",
-    ]
-    flags += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path / 'profile'}"]
-    if hasattr(os, "geteuid") and os.geteuid() == 0:
-        flags.append("--no-sandbox")  # Chromium will not start as root otherwise
-    shown = subprocess.run([BROWSER, *flags, "--dump-dom", page.as_uri()], capture_output=True, timeout=120)
-    seen = json.loads(html.unescape(re.search("<title>(.*?)</title>", shown.stdout.decode())[1]))
-    assert seen == {
+def test_the_page_works_in_a_browser_and_names_stay_text(tmp_path, maize, browse):
+    assert browse(write(tmp_path, NAMES, maize()), READER) == {
         "names": NAMES,
         "images": 0,
         "colours": [True, True],

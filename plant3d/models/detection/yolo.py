@@ -1,7 +1,7 @@
 """What YOLOv4 and YOLOv5 share: anchors at three strides, the loss, and decoding."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import ClassVar, Literal
 
 import numpy as np
@@ -13,6 +13,7 @@ from plant3d.models.muon import Muon
 
 STRIDES = (8, 16, 32)
 LEVEL_WEIGHTS = (4.0, 1.0, 0.4)
+LOSS_WEIGHTS = {"box": 0.05, "class": 0.5, "objectness": 1.0}
 WEIGHT_DECAY = 5e-4
 OptimizerName = Literal["sgd", "muon"]
 
@@ -22,11 +23,9 @@ class Yolo(nn.Module):
 
     Attributes:
         anchors: (levels, 3, 2) widths and heights in pixels.
-        weights: Of the box, class and objectness losses.
     """
 
     anchors: Tensor
-    weights: ClassVar[tuple[float, float, float]]
     momentum: ClassVar[float]
 
     def __init__(
@@ -56,8 +55,13 @@ class Yolo(nn.Module):
         """A mask (B, H, W, 3) of the predictions that are not to be punished for seeing an object."""
         return None
 
-    def fit_anchors(self, sizes: Callable[[], np.ndarray]) -> None:
-        """Adapt to the (N, 2) sizes of some training boxes, if this network does."""
+    def fit_anchors(self, sizes: np.ndarray) -> None:
+        """Make the anchors nine typical ones of these (N, 2) widths and heights, if there are enough."""
+        from scipy.cluster.vq import kmeans
+
+        typical = np.exp(kmeans(np.log(sizes), 9, rng=0)[0]) if len(sizes) >= 9 else sizes
+        if len(typical) == 9:
+            self.anchors.copy_(torch.from_numpy(typical[np.argsort(typical.prod(axis=1))]).view(3, 3, 2))
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """For each stride (B, H, W, 3, 5 + classes), from (B, 3, H, W) values up to 255, with sides of 32 n."""
@@ -89,7 +93,9 @@ class Yolo(nn.Module):
             where = targets[rows, 0].long(), cells[:, 1], cells[:, 0], anchor
             wanted, chosen = torch.zeros_like(raw[..., 4]), raw[where]
             if len(rows):
-                fit = complete_iou(self._boxes(chosen, cells, self.anchors[level, anchor], level), targets[rows, 2:])
+                fit = complete_iou(
+                    self._boxes(chosen, cells, self.anchors[level, anchor], level), targets[rows, 2:]
+                )
                 box = box + (1 - fit).mean()
                 # Where boxes share an anchor, the one that it fits best counts.
                 places = torch.arange(wanted.numel(), device=raw.device).view_as(wanted)[where]
@@ -99,16 +105,21 @@ class Yolo(nn.Module):
                     kind = kind + binary_cross_entropy_with_logits(chosen[:, 5:], truth)
             ignored = self.ignored(raw.detach(), targets, level)
             counted = None if ignored is None else (~ignored | (wanted > 0)).float()
-            presence = presence + LEVEL_WEIGHTS[level] * binary_cross_entropy_with_logits(raw[..., 4], wanted, counted)
+            presence = presence + LEVEL_WEIGHTS[level] * binary_cross_entropy_with_logits(
+                raw[..., 4], wanted, counted
+            )
         parts = {"box": box, "class": kind, "objectness": presence}
-        total = sum(weight * part for weight, part in zip(self.weights, parts.values(), strict=True))
+        total = sum(LOSS_WEIGHTS[name] * part for name, part in parts.items())
         return parts | {"loss": total * len(images)}  # the published rates are for a sum over the batch
 
     def optimizer(self, lr: float) -> torch.optim.Optimizer:
         if self.optimizer_name == "muon":
             return Muon.over(self, lr)
         groups = [
-            {"params": [p for p in self.parameters() if (p.ndim > 1) == decays], "weight_decay": WEIGHT_DECAY * decays}
+            {
+                "params": [p for p in self.parameters() if (p.ndim > 1) == decays],
+                "weight_decay": WEIGHT_DECAY * decays,
+            }
             for decays in (True, False)
         ]
         return torch.optim.SGD(groups, lr, self.momentum, nesterov=True)
@@ -122,7 +133,9 @@ class Yolo(nn.Module):
 def box_iou(a: Tensor, b: Tensor) -> Tensor:
     """Of (..., 4) boxes, which broadcast."""
     shared = (a[..., 2:].minimum(b[..., 2:]) - a[..., :2].maximum(b[..., :2])).clamp(min=0)
-    areas = [sides[..., 0] * sides[..., 1] for sides in (shared, a[..., 2:] - a[..., :2], b[..., 2:] - b[..., :2])]
+    areas = [
+        sides[..., 0] * sides[..., 1] for sides in (shared, a[..., 2:] - a[..., :2], b[..., 2:] - b[..., :2])
+    ]
     return areas[0] / (areas[1] + areas[2] - areas[0] + 1e-7)
 
 

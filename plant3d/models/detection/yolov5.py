@@ -42,7 +42,6 @@ def pyramid_pools(features: Tensor) -> Tensor:
 class YoloV5(Yolo):
     """`width` is the stem's number of channels: 32 in YOLOv5s."""
 
-    weights = (0.05, 0.5, 1.0)
     momentum = 0.937
 
     def __init__(self, classes: int = 1, width: int = 32, optimizer: OptimizerName = "sgd") -> None:
@@ -51,7 +50,9 @@ class YoloV5(Yolo):
         super().__init__((fine, middle, coarse), ANCHORS, classes, optimizer)
         self.stem = convolution(3, width, 6, 2)
         self.stages = nn.ModuleList(
-            nn.Sequential(convolution(width << i, 2 * width << i, 3, 2), CrossStage(*[2 * width << i] * 2, depth))
+            nn.Sequential(
+                convolution(width << i, 2 * width << i, 3, 2), CrossStage(*[2 * width << i] * 2, depth)
+            )
             for i, depth in enumerate((1, 2, 3, 1))
         )
         self.before_pools, self.after_pools = convolution(coarse, middle), convolution(2 * coarse, coarse)

@@ -8,12 +8,12 @@ from torch import Tensor, nn
 
 Trees = dict[str, Tensor]
 Normalisation = Literal["minmax", "shared", "none"]
-OFFSET = 0.5
+OFFSET = 2.0
 
 
-def steadied(lai: Tensor) -> Tensor:
+def steadied(lai: Tensor, offset: float = OFFSET) -> Tensor:
     """A scale on which errors are about equally large for sparse and dense crowns."""
-    return (lai.clamp(min=0) + OFFSET).log()
+    return (lai.clamp(min=0) + offset).log()
 
 
 def unsteadied(value: Tensor) -> Tensor:

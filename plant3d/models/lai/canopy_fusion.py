@@ -6,7 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from plant3d.errors import check_settings
-from plant3d.geometry.crown_traits import COUNTED_FEATURES, COUNTED_STATISTICS, POINT_FEATURES, SHAPE_STATISTICS
+from plant3d.geometry.crown_traits import (
+    COUNTED_FEATURES,
+    COUNTED_STATISTICS,
+    POINT_FEATURES,
+    SHAPE_STATISTICS,
+)
 from plant3d.models.lai.base import LaiNetwork, Trees
 from plant3d.models.muon import Muon
 
@@ -37,6 +42,10 @@ class CanopyFusion(LaiNetwork):
         self.output = nn.Sequential(nn.GELU(), nn.Linear(width, 1))
 
     def forward(self, trees: Trees) -> Tensor:
+        return self.describe(trees)[0]
+
+    def describe(self, trees: Trees) -> tuple[Tensor, Tensor]:
+        """The trees' LAI (B,), and the mean of their points' features (B, width)."""
         statistics, points = trees["statistics"][:, :SHAPE_STATISTICS].clone(), trees["surroundings"]
         if self.training:
             points = points[:, torch.randperm(points.shape[1])[:TRAINING_POINTS]]
@@ -44,9 +53,10 @@ class CanopyFusion(LaiNetwork):
         points = points.to(statistics, copy=True)
         points[..., :COUNTED_FEATURES] -= self.log_yield
         features = self.point(points)
-        crown = self.crown(torch.cat([features.mean(dim=1), statistics], dim=1))
+        pooled = features.mean(dim=1)
+        crown = self.crown(torch.cat([pooled, statistics], dim=1))
         hidden = self.output(features + crown[:, None])[..., 0]
-        return (statistics[:, 0] + hidden.logsumexp(dim=1) - math.log(points.shape[1])).exp()
+        return (statistics[:, 0] + hidden.logsumexp(dim=1) - math.log(points.shape[1])).exp(), pooled
 
     @torch.no_grad()
     def adapt(self, trees: Trees, lai: Tensor, fresh: bool) -> None:

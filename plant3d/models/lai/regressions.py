@@ -11,6 +11,7 @@ from plant3d.geometry.crown_traits import STATISTICS
 from plant3d.models.lai.base import LaiNetwork, Trees, steadied, unsteadied
 from plant3d.models.lai.canopy_fusion import CanopyFusion
 
+SCATTERS = np.geomspace(0.012, 0.3, 10)  # a field reading is never better than a few per cent
 LEAST_SPREAD = 0.02  # of a statistic; a few alike trees must not make the others look extreme
 
 
@@ -83,29 +84,33 @@ class Ridge(_Regression):
         return 0 * ones[:, 0], torch.cat([ones, trees["statistics"]], dim=1)
 
     def priors(self) -> Iterator[tuple[float, Tensor]]:
-        for scatter, scale in product(np.geomspace(0.01, 0.5, 12), np.geomspace(0.005, 0.3, 8)):
+        for scatter, scale in product(SCATTERS, np.geomspace(0.003, 0.2, 8)):
             yield scatter, torch.tensor([10.0, *[scale] * len(STATISTICS)], dtype=torch.float64)
 
 
 class Calibrated(_Regression):
-    """A pretrained `canopy_fusion`, corrected by the crown's statistics as far as the readings bear that out."""
+    """A pretrained `canopy_fusion`, corrected by its own features and the crown's statistics as far as readings bear out."""
 
     inputs = CanopyFusion.inputs
 
     def __init__(self, width: int = 48) -> None:
-        super().__init__(2 + len(STATISTICS))
+        super().__init__(2 + len(STATISTICS) + width)
         self.pretrained = CanopyFusion(width).requires_grad_(False)
 
     def borrow(self, bundled: Callable[[], nn.Module]) -> None:
         self.pretrained = bundled().requires_grad_(False).to(self.weights.device)  # type: ignore[assignment]
 
     def terms(self, trees: Trees) -> tuple[Tensor, Tensor]:
-        start = steadied(self.pretrained(trees))[:, None]
-        return start[:, 0], torch.cat([torch.ones_like(start), start, trees["statistics"]], dim=1)
+        lai, features = self.pretrained.describe(trees)
+        start = steadied(lai)[:, None]
+        return start[:, 0], torch.cat([torch.ones_like(start), start, trees["statistics"], features], dim=1)
 
     def priors(self) -> Iterator[tuple[float, Tensor]]:
-        for scatter, slope, scale in product(np.geomspace(0.01, 0.5, 12), (0.04, 0.2), np.geomspace(0.003, 0.1, 6)):
-            yield scatter, torch.tensor([10.0, slope, *[scale] * len(STATISTICS)], dtype=torch.float64)
+        counts = torch.tensor([1, 1, len(STATISTICS), self.pretrained.width])
+        for scatter, *scales in product(
+            SCATTERS, (0.025, 0.12), (0.003, 0.009, 0.025, 0.06), (0.002, 0.006, 0.018)
+        ):
+            yield scatter, torch.tensor([10.0, *scales], dtype=torch.float64).repeat_interleave(counts)
 
     def settle(self, trees: Trees, lai: Tensor) -> Tensor:
         self.pretrained.adapt(trees, lai, fresh=False)

@@ -43,7 +43,9 @@ class ImageEncoder(nn.Module):
         if name == OWN_BACKBONE:
             raise InputError("No weights of VoVNet-27-slim were published. Choose another --model.backbone.")
         try:
-            self.backbone.load_state_dict(_timm(name, self.backbone.num_classes, pretrained=True).state_dict())  # type: ignore[arg-type]
+            self.backbone.load_state_dict(
+                _timm(name, self.backbone.num_classes, pretrained=True).state_dict()
+            )  # type: ignore[arg-type]
         except OSError as error:
             raise InputError(f"The weights of {name} cannot be downloaded: {error}") from error
 

@@ -11,7 +11,6 @@ from plant3d.io import write
 from plant3d.io.las import write_chunks
 from plant3d.io.paths import file_stems
 from plant3d.pipelines.field.plants import FieldPlants
-from plant3d.io.paths import file_stems
 from plant3d.pipelines.field.scan import FieldScan
 
 EXPORTED = np.dtype([("xyz", np.float64, 3), ("organ", np.int16)])

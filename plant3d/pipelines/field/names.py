@@ -47,21 +47,31 @@ class Places:
     @classmethod
     def of(cls, rows: Rows, names: Sequence[str], path: Path) -> Self:
         if (columns := place_columns(rows)) is None:
-            raise InputError(f"{path} has no positions. Give it the columns x and y, or longitude and latitude.")
-        xy = [[number_in(row, column, path, name) for column in columns] for row, name in zip(rows, names, strict=True)]
+            raise InputError(
+                f"{path} has no positions. Give it the columns x and y, or longitude and latitude."
+            )
+        xy = [
+            [number_in(row, column, path, name) for column in columns]
+            for row, name in zip(rows, names, strict=True)
+        ]
         return cls(path, np.array(xy), columns[1].startswith("lat"))
 
     def placed_in(self, sample: Cloud) -> np.ndarray:
         """(N, 2) the positions in the scan's coordinates, some of which must lie in it."""
         if self.in_degrees and not sample.crs:
-            raise InputError(f"{self.path} is in degrees, but the scan has no CRS. Give x and y in its coordinates.")
+            raise InputError(
+                f"{self.path} is in degrees, but the scan has no CRS. Give x and y in its coordinates."
+            )
         extent = horizontal(sample.xyz, sample.up)
         candidates = [] if self.in_degrees else [self.xy]
         if sample.crs and (np.abs(self.xy) <= [180, 90]).all():  # a GIS calls degrees x and y too
             with naming(self.path):
                 candidates.append(reproject(self.xy, WGS84, sample.crs))
         for xy in candidates:
-            if np.isfinite(xy).all() and ((xy >= extent.min(axis=0)) & (xy <= extent.max(axis=0))).all(axis=1).any():
+            if (
+                np.isfinite(xy).all()
+                and ((xy >= extent.min(axis=0)) & (xy <= extent.max(axis=0))).all(axis=1).any()
+            ):
                 return xy
         raise InputError(
             f"No position in {self.path} lies in the scan, which is around {extent.mean(axis=0).round(1).tolist()}. "
@@ -85,7 +95,9 @@ class PlantingMap:
             raise InputError(f"{path} names {repeated[0]} twice. Give each {key} one row.")
         return cls(key, names, Places.of(rows, names, path))
 
-    def name(self, found: np.ndarray, sample: Cloud, farthest_m: float = FARTHEST_M) -> tuple[list[str], pd.DataFrame]:
+    def name(
+        self, found: np.ndarray, sample: Cloud, farthest_m: float = FARTHEST_M
+    ) -> tuple[list[str], pd.DataFrame]:
         """Names for the plants at (M, 2), and the table of those on the map that were not found.
 
         A plant and a name match if each is the other's nearest, within `farthest_m`, so that a gap cannot shift a
@@ -97,7 +109,9 @@ class PlantingMap:
         matched = mutual & (distance * sample.metres_per_unit[0] <= farthest_m)
         taken = set(self.names)
         unused = (name for number in count(1) if (name := f"new_{number}") not in taken)
-        names = [self.names[row] if match else next(unused) for row, match in zip(nearest, matched, strict=True)]
+        names = [
+            self.names[row] if match else next(unused) for row, match in zip(nearest, matched, strict=True)
+        ]
         table = pd.DataFrame({self.key: self.names, "x": xy[:, 0], "y": xy[:, 1]})
         return names, table.drop(index=nearest[matched]).reset_index(drop=True)
 

@@ -73,7 +73,9 @@ class SurveyCloud:
         xyz, packed, _ = self._points.load(box)
         if len(xyz) < FEWEST_POINTS:
             return None
-        lifted = np.column_stack([xyz[:, :2], xyz[:, 2] - bare_earth(xyz, self.spacing).at(xyz).astype(np.float32)])
+        lifted = np.column_stack(
+            [xyz[:, :2], xyz[:, 2] - bare_earth(xyz, self.spacing).at(xyz).astype(np.float32)]
+        )
         if len(rows := find_foliage(lifted, self.spacing)) < FEWEST_POINTS:
             return None
         side = max(1.0, 5 * self.spacing)
@@ -124,4 +126,6 @@ def _check_upright(sample: Cloud, path: Path) -> None:
     extents = np.diff(np.quantile(sample.xyz, [0.02, 0.98], axis=0), axis=0)[0] * sample.metres_per_unit
     flattest, up = extents.argmin(), "xyz".index(sample.up)
     if not sample.crs and extents[up] > 3 * extents[flattest] and np.median(extents) > 2 * extents[flattest]:
-        raise InputError(f"{path} seems to lie on its side, with {sample.up} up. Pass --up {'xyz'[flattest]}.")
+        raise InputError(
+            f"{path} seems to lie on its side, with {sample.up} up. Pass --up {'xyz'[flattest]}."
+        )

@@ -9,22 +9,19 @@ import pandas as pd
 
 from plant3d.errors import InputError
 from plant3d.models.lai.base import Trees
+from plant3d.pipelines.survey.cloud import SurveyCloud
 from plant3d.pipelines.survey.trees import FoundTree
 from plant3d.predictors.checkpoints import load_model, read_checkpoint, write_checkpoint
-from plant3d.predictors.lai import LaiPredictor, TreeScan
+from plant3d.predictors.lai import SAME_DENSITY, LaiPredictor, TreeScan
 
 TASK = "citrus_lai"
 
 
 class Estimator:
-    """Takes a survey's trees one by one, and gives all their LAIs at the end.
-
-    Attributes:
-        knows_real_trees: Whether any reading that it was fitted to is of a real tree.
-    """
+    """Takes a survey's trees one by one, and gives all their LAIs at the end."""
 
     def __init__(self, predictor: LaiPredictor, knows_real_trees: bool, calibrates: bool) -> None:
-        self.predictor, self.knows_real_trees, self._calibrates = predictor, knows_real_trees, calibrates
+        self.predictor, self._knows_real_trees, self._calibrates = predictor, knows_real_trees, calibrates
         self._prepared: list[Trees] = []
         self._estimates: list[dict[str, float]] = []
 
@@ -37,11 +34,25 @@ class Estimator:
 
     @classmethod
     def load(cls, path: Path, device: str) -> Self:
-        return cls(load_model(path, TASK, device), bool(read_checkpoint(path)["seen_plants"]), calibrates=False)
+        return cls(
+            load_model(path, TASK, device), bool(read_checkpoint(path)["seen_plants"]), calibrates=False
+        )
 
     @property
     def needs_image(self) -> bool:
         return "image" in self.predictor.network.inputs
+
+    def check(self, survey: SurveyCloud, source: object) -> None:
+        """Refuse a survey of which the model in `source` can say nothing true."""
+        if self._calibrates:
+            self.predictor.densities.fill_(survey.density)
+        if not (self._knows_real_trees or survey.simulated):
+            raise InputError(f"{source} knows only simulated trees. Pass --field-lai in its place.")
+        if SAME_DENSITY * survey.density < (lowest := float(self.predictor.densities[0])):
+            raise InputError(
+                f"{source} is for clouds of at least {lowest:.0f} points on a square metre of ground, and this has "
+                f"{survey.density:.0f}. Calibrate again with --field-lai, or on the first cloud thinned to that."
+            )
 
     def add(self, tree: FoundTree, image: np.ndarray | None, density: float) -> None:
         if self.needs_image and image is None:  # beyond the orthophoto's edge
@@ -67,5 +78,8 @@ class Estimator:
 
     def save(self, path: Path, seen: Sequence[str]) -> None:
         """`seen` stands for the real trees that were read; it is empty if they were simulated."""
-        recipe = {"network": "calibrated", "network_settings": {"width": self.predictor.network.pretrained.width}}  # type: ignore[union-attr]
+        recipe = {
+            "network": "calibrated",
+            "network_settings": {"width": self.predictor.network.pretrained.width},
+        }  # type: ignore[union-attr]
         write_checkpoint(self.predictor, TASK, recipe, seen, path)

@@ -41,7 +41,9 @@ class TreeExport:
         """
         survey, rows = self.survey, []
         readings = trees.get("field_lai", [np.nan] * len(trees))
-        for number, name, stem, lai in zip(numbers, trees["tree"], file_stems(trees["tree"]), readings, strict=True):
+        for number, name, stem, lai in zip(
+            numbers, trees["tree"], file_stems(trees["tree"]), readings, strict=True
+        ):
             if not (path := self.scratch / f"{number}.npz").exists():
                 continue
             with np.load(path) as kept:

@@ -17,13 +17,19 @@ class Orthophoto:
 
     def __init__(self, image: MapImage, path: Path, survey: SurveyCloud) -> None:
         if image.transform is None:
-            raise InputError(f"{path} has no place on a map. Export a GeoTIFF, or keep its world file beside it.")
+            raise InputError(
+                f"{path} has no place on a map. Export a GeoTIFF, or keep its world file beside it."
+            )
         self.image, self.path, self.survey = image, path, survey
         systems = parse_crs(survey.sample.crs), parse_crs(image.crs)
         self._reprojects = all(systems) and systems[0] != systems[1]
-        places = self.pixels(survey.frame.to_local(survey.sample.xyz[:: len(survey.sample) // 2000 + 1])[:, :2])
+        places = self.pixels(
+            survey.frame.to_local(survey.sample.xyz[:: len(survey.sample) // 2000 + 1])[:, :2]
+        )
         if not ((places >= 0) & (places <= image.size)).all(axis=1).any():
-            raise InputError(f"{path} does not overlap the cloud. Give the same survey's orthophoto, in its CRS.")
+            raise InputError(
+                f"{path} does not overlap the cloud. Give the same survey's orthophoto, in its CRS."
+            )
 
     def pixels(self, local: np.ndarray) -> np.ndarray:
         """(N, 2) columns and rows."""
@@ -36,7 +42,9 @@ class Orthophoto:
     def view(self, local: np.ndarray, longest: int = LONGEST_CROP) -> tuple[np.ndarray, np.ndarray] | None:
         """The pixels around the positions, and the (4,) box that they fill in the image; None if all are blank."""
         places = self.pixels(local)
-        box = np.append(np.floor(places.min(axis=0)), np.ceil(places.max(axis=0))).clip(0, np.tile(self.image.size, 2))
+        box = np.append(np.floor(places.min(axis=0)), np.ceil(places.max(axis=0))).clip(
+            0, np.tile(self.image.size, 2)
+        )
         left, top, right, bottom = box.astype(int).tolist()
         if right == left or bottom == top:
             return None

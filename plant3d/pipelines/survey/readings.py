@@ -39,7 +39,9 @@ class Readings:
         key = next((name for name in name_columns("tree") if name in rows[0]), "")
         names, columns = [row.get(key, "") for row in rows], place_columns(rows)
         if not (key or columns):
-            raise InputError(f"{path} does not say where it was read. Add x and y, longitude and latitude, or tree.")
+            raise InputError(
+                f"{path} does not say where it was read. Add x and y, longitude and latitude, or tree."
+            )
         labels = [name or f"reading {number}" for number, name in enumerate(names, start=1)]
         lai = np.array([lai_in(row, path, label) for row, label in zip(rows, labels, strict=True)])
         placed = np.array([any(row.get(column) for column in columns or ()) for row in rows])
@@ -79,9 +81,17 @@ def _nearest(xy: np.ndarray, trees: pd.DataFrame, metres: float) -> dict[str, np
     possible = distances <= radii + BEYOND_CROWN_M
     either = possible[:, 1] & (~possible[:, 0] | (distances[:, 1] < CLEARLY_NEARER * distances[:, 0]))
     status = np.where(possible[:, 0], MATCHED, "no tree near").astype(object)
-    status[either] = [f"could be {trees['tree'][one]} or {trees['tree'][other]}" for one, other in rows[either]]
+    status[either] = [
+        f"could be {trees['tree'][one]} or {trees['tree'][other]}" for one, other in rows[either]
+    ]
     row = np.where(status == MATCHED, rows[:, 0], -1)
-    return {"status": status, "distance_m": distances[:, 0].round(2), "x": xy[:, 0], "y": xy[:, 1], "row": row}
+    return {
+        "status": status,
+        "distance_m": distances[:, 0].round(2),
+        "x": xy[:, 0],
+        "y": xy[:, 1],
+        "row": row,
+    }
 
 
 def _same(name: object) -> str:

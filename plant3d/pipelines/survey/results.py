@@ -15,7 +15,13 @@ from plant3d.pipelines.survey.trees import TRAITS
 from plant3d.pipelines.trait_tables import MISSING, PLOTS, REPORT
 from plant3d.report.orchard_page import write_orchard_page
 
-TREES, OUTLINES, MATCHES, CALIBRATION, EXPORTED = "trees.csv", "trees.geojson", "matches.csv", "calibration.ckpt", "trees"
+TREES, OUTLINES, MATCHES, CALIBRATION, EXPORTED = (
+    "trees.csv",
+    "trees.geojson",
+    "matches.csv",
+    "calibration.ckpt",
+    "trees",
+)
 MEASURES = (*TRAITS, "lai", "lai_low", "lai_high", "field_lai")
 OWN_COLUMNS = {"tree", "date", "x", "y", "outside_range", "tree_count", *MEASURES}
 MAP_PIXELS = 2000
@@ -40,7 +46,12 @@ class OrchardResults:
 
 
 def write_results(
-    results: OrchardResults, outlines: np.ndarray, survey: SurveyCloud, ortho: Orthophoto | None, title: str, folder: Path
+    results: OrchardResults,
+    outlines: np.ndarray,
+    survey: SurveyCloud,
+    ortho: Orthophoto | None,
+    title: str,
+    folder: Path,
 ) -> None:
     """`outlines` (N,) are the crowns in the survey's local coordinates."""
     results.trees = results.trees.round(dict.fromkeys(("x", "y", *MEASURES), 3))
@@ -52,7 +63,9 @@ def write_results(
     write_outlines(on_map, results.trees, survey.sample.crs, folder / OUTLINES)
 
     low, high = np.reshape(shapely.total_bounds(outlines), (2, 2)) + np.array([[-1], [1]]) * survey.radius
-    view = ortho.view(np.array([low, high, [low[0], high[1]], [high[0], low[1]]]), MAP_PIXELS) if ortho else None
+    view = (
+        ortho.view(np.array([low, high, [low[0], high[1]], [high[0], low[1]]]), MAP_PIXELS) if ortho else None
+    )
     if ortho and view:
         picture, box = view
         drawn = shapely.transform(outlines, lambda xy: ortho.pixels(xy) - box[:2])
@@ -65,7 +78,12 @@ def write_results(
         folder / REPORT,
         title=title,
         notes=results.summary,
-        tables={"trees": results.trees, "validation": results.validation, "matches": results.matches, "plots": results.plots},
+        tables={
+            "trees": results.trees,
+            "validation": results.validation,
+            "matches": results.matches,
+            "plots": results.plots,
+        },
         traits=[name for name in ("lai", *TRAITS) if name in results.trees],
         outlines=drawn,
         size=size,
