@@ -4,6 +4,8 @@ group: citrus
 settings:
   model.network: vpnet
   model.lr_schedule: constant
+presets:
+  small: {data.simulated_trees: 110, trainer.max_epochs: 15}
 columns:
   val/mae: Validation MAE
   val/mse: Validation MSE

@@ -6,6 +6,8 @@ settings:
   model.lr_schedule: constant
   model.loss: l1
   model.lr: 0.001
+presets:
+  small: {data.simulated_trees: 110, trainer.max_epochs: 15}
 columns:
   val/mae: Validation MAE
   val/mse: Validation MSE

@@ -10,6 +10,7 @@ from plant3d.processes import is_first_process
 if TYPE_CHECKING:
     from plant3d.pipelines.survey.results import OrchardResults
     from plant3d.pipelines.trait_tables import TraitResults
+    from plant3d.pipelines.wheat_photos import WheatResults
 
 
 def info(as_json: bool, **options: Any) -> None:
@@ -62,6 +63,19 @@ def detect(**options: Any) -> int:
     return _status(result.failures)
 
 
+def wheat(**options: Any) -> int:
+    """Count leaves and date growth stages in photos of potted wheat, and model each plant in 3D."""
+    return _report(pipelines.wheat(**options))
+
+
+def generate(**options: Any) -> None:
+    """Make up a wheat plant in 3D from its description."""
+    result = pipelines.generate(**options)
+    print(
+        f"Generated {result.traits['description'][0]}.\nOpen {result.report}; the image and cloud are beside it."
+    )
+
+
 def evaluate(as_json: bool, **options: Any) -> None:
     """Score a model on plants, trees or photos whose truth is known."""
     from plant3d.report.scores import format_scores
@@ -92,7 +106,7 @@ def simulate(**options: Any) -> None:
     print(f"Wrote simulated {options['crop']} data to {pipelines.simulate(**options)}")
 
 
-def _report(results: "TraitResults | OrchardResults") -> int:
+def _report(results: "TraitResults | OrchardResults | WheatResults") -> int:
     if results.report:
         print("\n".join([*results.summary, f"Open {results.report}; the tables are beside it."]))
     return _status(results.failures)

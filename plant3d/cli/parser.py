@@ -29,6 +29,7 @@ SHARED: dict[str, dict[str, Any]] = {
     "--date": {"metavar": "YYYY-MM-DD", "help": "of the scan, for the tables"},
     "--layout": {"type": Path, "metavar": "GEOJSON", "help": "plot outlines, whose properties are copied"},
     "--ids": {"type": Path, "metavar": "CSV", "help": "a planting map or an earlier table, for names"},
+    "--method": {"choices": ["grass", "paper"], "help": "the bundled model of 3D plants (default: grass)"},
     "--json": {"action": "store_true", "dest": "as_json", "help": "print JSON"},
 }
 
@@ -82,6 +83,21 @@ def build_parser() -> argparse.ArgumentParser:
         "--threshold", type=float, help="the lowest score to report (default: the model's own)"
     )
     detect.add_argument("--crops", action="store_true", help="write what each box holds too")
+
+    from_models = ("--out", "--overwrite", "--device", "--checkpoint", "--method")
+    wheat = verb(commands.wheat, *from_models)
+    wheat.add_argument("photos", type=Path, nargs="+", metavar="PHOTO_OR_DIR", help="one plant a photo")
+    wheat.add_argument(
+        "--manifest", type=Path, metavar="CSV", help="each photo's plant, time and sowing date"
+    )
+    wheat.add_argument("--sensors", type=Path, metavar="CSV", help="a log of temperature and soil humidity")
+    wheat.add_argument("--mm-per-pixel", type=float, metavar="X", help="at the plant, for lengths in metres")
+
+    generate = verb(commands.generate, *from_models)
+    generate.add_argument(
+        "text", metavar="TEXT", help='such as "booting wheat, 62 cm tall, 6 unfolded leaves"'
+    )
+    generate.add_argument("--seed", type=int, default=0, help="another gives another plant")
 
     evaluate = verb(commands.evaluate, "--json", "--up", "--device")
     evaluate.add_argument("checkpoint", metavar="CHECKPOINT", help="a file, or `bundled`")

@@ -34,7 +34,7 @@ def bare_earth(points: np.ndarray, spacing: float) -> Terrain:
     pits = surface < ndimage.rank_filter(surface, 2, size=5) - PIT_DEPTH - STEEPEST * cell
     ground = ~(pits | _objects(np.where(pits, ndimage.median_filter(surface, 5), surface), cell))[cells]
 
-    nodes = corner + cell * np.stack(np.indices(np.add(shape, 1)), axis=-1)
+    nodes = corner + cell * np.indices((shape[0] + 1, shape[1] + 1)).transpose(1, 2, 0)
     try:
         spanned = LinearNDInterpolator(lows[ground, :2], rise[ground])(nodes)
     except (QhullError, ValueError):  # the ground points are few, or in a line

@@ -30,6 +30,13 @@ def horizontal(xyz: np.ndarray, up: Axis) -> np.ndarray:
     return np.delete(xyz, "xyz".index(up), axis=-1)
 
 
+def unit_height(xyz: np.ndarray) -> np.ndarray:
+    """An (N, 3) plant with z up, scaled to a height of 1, with its foot at the origin."""
+    bottom, height = xyz[:, 2].min(), np.ptp(xyz[:, 2])
+    foot = np.median(xyz[xyz[:, 2] <= bottom + 0.03 * height, :2], axis=0)
+    return (xyz - [*foot, bottom]) / max(height, 1e-12)
+
+
 class LocalFrame(NamedTuple):
     """From a file's coordinates to metres with z up, near zero, where float32 holds them."""
 

@@ -2,12 +2,13 @@
 
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from datetime import datetime
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from plant3d.errors import InputError
 
@@ -43,14 +44,14 @@ class MapImage:
     """An image on disk, of any depth and size.
 
     Attributes:
-        transform: From column and row to map coordinates; None if the file has no place on a map.
+        placement: (3, 3) from column, row and 1 to map coordinates and 1; None if the file has no place on a map.
         crs: As WKT, if the file names one.
     """
 
     def __init__(self, dataset: Any) -> None:
         self._file = dataset
         self.size = dataset.width, dataset.height
-        self.transform = None if dataset.transform.is_identity else dataset.transform
+        self.placement = None if dataset.transform.is_identity else np.reshape(dataset.transform, (3, 3))
         self.crs = dataset.crs.to_wkt() if dataset.crs else None
         roles = [role.name for role in dataset.colorinterp]
         named = [roles.index(role) + 1 for role in ("red", "green", "blue") if role in roles]
@@ -74,6 +75,15 @@ class MapImage:
             )
         pixels[~valid] = BLANK
         return pixels
+
+    def to_map(self, pixels: np.ndarray) -> np.ndarray:
+        """(N, 2) columns and rows to map coordinates; `to_pixels` is the reverse."""
+        assert self.placement is not None
+        return pixels @ self.placement[:2, :2].T + self.placement[:2, 2]
+
+    def to_pixels(self, xy: np.ndarray) -> np.ndarray:
+        assert self.placement is not None
+        return (xy - self.placement[:2, 2]) @ np.linalg.inv(self.placement[:2, :2]).T
 
     def _values(self, box: tuple[int, int, int, int], shrink: int) -> tuple[np.ndarray, np.ndarray]:
         from rasterio.enums import MaskFlags, Resampling
@@ -140,6 +150,14 @@ def read_image(path: Path, longest: int | None = None) -> np.ndarray:
         if longest is None and image.size[0] * image.size[1] > MOST_PHOTO_PIXELS:
             raise InputError(f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Cut it into tiles.")
         return image.read(shrink=-(-max(image.size) // longest) if longest else 1)
+
+
+def time_taken(path: Path) -> datetime | None:
+    """By the camera's clock, if the file says."""
+    with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError), Image.open(path) as image:
+        stamp = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, "")
+        return datetime.strptime(str(stamp).strip("\0 "), "%Y:%m:%d %H:%M:%S")
+    return None
 
 
 def _first_bytes(path: Path) -> bytes:

@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
@@ -21,7 +21,8 @@ WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")  # a spreadsheet gives these ba
 def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[str, str]]:
     """Rows as text by lower-case column name, without those whose `key` is blank.
 
-    A name goes without the unit in brackets after it, which is under `<name> unit`. The header is the first line that names the column `key`, or one of its `aliases`.
+    The header is the first line that names the column `key`, or one of its `aliases`; `<key> name` tells which.
+    A unit in brackets is cut from a column's name, and kept under `<name> unit`.
     """
     try:
         lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
@@ -35,6 +36,7 @@ def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[s
             header, units = _names(cells)
             if spelling := next((name for name in (key, *aliases) if name in header), None):
                 header[header.index(spelling)] = key
+                units |= {f"{key} name": spelling, f"{key} unit": units.get(f"{spelling} unit", "")}
                 rows = csv.reader(io.StringIO("".join(lines[start + 1 :])), delimiter=separator)
                 table = (
                     dict(zip(header, (unescape(cell.strip()) for cell in row), strict=False)) for row in rows
@@ -58,6 +60,11 @@ def number_in(row: dict[str, str], column: str, path: Path, name: str) -> float:
         if math.isfinite(value := float(digits.replace(",", "."))):
             return value
     raise InputError(f"{path}: {column} of {name} is {cell or 'blank'}. Give a number, or remove the row.")
+
+
+def path_in(row: dict[str, str], column: str, table: Path) -> Path:
+    """The file that a cell names, from the table's folder, with either kind of slash."""
+    return table.parent / PureWindowsPath(row[column]).as_posix()
 
 
 def write_table(table: pd.DataFrame, path: Path, overwrite: bool = False, exact: Sequence[str] = ()) -> None:

@@ -1,14 +1,14 @@
 """Single trees as `citrus_lai` trains on them: a table, and an image crop and a cloud for each row."""
 
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from plant3d.cloud import Cloud
 from plant3d.errors import InputError
-from plant3d.io.tables import number_in, read_table
+from plant3d.io.tables import number_in, path_in, read_table
 from plant3d.io.writing import write
 
 TABLE = "trees.csv"
@@ -51,12 +51,10 @@ def read_trees(source: Path) -> list[TreeRecord]:
     for row in read_table(path, "lai"):
         if not (row.get("image") and row.get("cloud")):
             raise InputError(f"{path} has a row without an image or a cloud. Give each tree both.")
-        image, cloud = (
-            path.parent / PureWindowsPath(row[column]).as_posix() for column in ("image", "cloud")
-        )
+        image, cloud = (path_in(row, column, path) for column in ("image", "cloud"))
         name, column = row.get("tree") or cloud.stem, "ground_points_per_m2"
         density = number_in(row, column, path, name) if row.get(column) else None
-        site, split, source, image_from = (
+        site, split, origin, image_from = (
             row.get(c, "").lower() for c in ("site", "split", "source", "image_from")
         )
         records.append(
@@ -68,7 +66,7 @@ def read_trees(source: Path) -> list[TreeRecord]:
                 density or None,
                 site,
                 split,
-                source == "simulated",
+                origin == "simulated",
                 image_from != "cloud",
             )
         )

@@ -4,9 +4,11 @@ from .corn_field import corn as corn
 from .detecting import detect as detect
 from .evaluation import evaluate as evaluate
 from .experiments import experiment as experiment
+from .generating import generate as generate
 from .info import describe as describe
 from .orchard_survey import orchard as orchard
 from .simulating import simulate as simulate
 from .single_plants import measure as measure
 from .single_plants import traits as traits
 from .sweeps import sweep as sweep
+from .wheat_photos import wheat as wheat

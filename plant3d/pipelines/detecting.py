@@ -16,7 +16,7 @@ from plant3d.io.images import MapImage, Raster, open_image
 from plant3d.io.paths import file_stems, find_images, protect
 from plant3d.io.tables import write_table
 from plant3d.pipelines.batches import plant_pool
-from plant3d.predictors.checkpoints import load_model
+from plant3d.predictors.checkpoints import own_or_bundled
 from plant3d.predictors.detection import Detections, Detector
 from plant3d.report.boxes import draw_boxes
 
@@ -52,14 +52,14 @@ def detect(
         threshold: The lowest score to report, in place of the model's own.
         crops: Also write what each box holds to `crops/`.
     """
-    if what not in TASKS or len(checkpoints) > 1:
-        raise InputError(f"Detect {' or '.join(TASKS)}, with at most one --checkpoint.")
+    if what not in TASKS:
+        raise InputError(f"Detect {' or '.join(TASKS)}, not {what!r}.")
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold must be between 0 and 1, not {threshold}.")
     out, images = Path(out), find_images(inputs)
     names = [BOXES, OVERLAYS, *[CROPS] * crops]
     protect(list(images.values()), [out / name for name in names])
-    detector: Detector = load_model(checkpoints[0] if checkpoints else "bundled", TASKS[what], device)
+    detector: Detector = own_or_bundled(checkpoints, {TASKS[what]: "bundled"}, device)[0]
 
     def one(name: str, stem: str) -> pd.DataFrame | str:
         try:
@@ -84,10 +84,8 @@ def _table(name: str, found: Detections, classes: Sequence[str], image: Raster) 
     table = pd.DataFrame(found.boxes.round(1), columns=EDGES)
     table.insert(0, "image", name)
     table = table.assign(label=np.take(classes, found.classes), score=found.scores.round(3))
-    if isinstance(image, MapImage) and image.transform:
-        table["x"], table["y"] = np.round(
-            image.transform * tuple((found.boxes[:, :2] + found.boxes[:, 2:]).T / 2), 8
-        )
+    if isinstance(image, MapImage) and image.placement is not None:
+        table[["x", "y"]] = image.to_map((found.boxes[:, :2] + found.boxes[:, 2:]) / 2).round(8)
     return table
 
 

@@ -13,6 +13,8 @@ WRITERS = {  # by crop and kind: the function that writes them, and the most pla
     ("orchard", "plants"): ("orchard_dataset:write_tree_dataset", math.inf),
     ("orchard", "field"): ("orchard_dataset:write_survey", 400),
     ("orchard", "photos"): ("photo_sets:write_crown_photos", math.inf),
+    ("wheat", "plants"): ("wheat_dataset:write_wheat_dataset", math.inf),
+    ("wheat", "field"): ("wheat_dataset:write_wheat_trial", math.inf),
     ("wheat", "photos"): ("photo_sets:write_leaf_photos", math.inf),
 }
 
@@ -52,7 +54,7 @@ def simulate(
 
 
 def _is_simulated(path: Path) -> bool:
-    if path.name in ("plants.csv", "leaves.csv", "trees.csv"):
+    if path.name in ("plants.csv", "leaves.csv", "trees.csv", "photos.csv"):
         return b",simulated," in path.read_bytes()
     if path.name in ("layout.geojson", "data.yaml"):
         return b"source: simulated" in path.read_bytes().replace(b'"', b"")

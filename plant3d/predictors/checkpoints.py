@@ -20,6 +20,7 @@ PREDICTORS = {  # by module and class, so that a job imports only its own
     "citrus_lai": "lai:LaiPredictor",
     "citrus_detection": "detection:CrownDetector",
     "wheat_detection": "leaves:LeafDetector",
+    "wheat_reconstruction": "wheat:wheat_predictor",
 }
 
 
@@ -98,6 +99,24 @@ def load_model(source: str | Path = "bundled", task: str = "corn_completion", de
             f"The weights in {path} do not fit its own settings. Use an unedited copy."
         ) from error
     return predictor.to(choose_device(device)).eval()
+
+
+def own_or_bundled(
+    checkpoints: Sequence[str | Path], defaults: dict[str, str | Path], device: str
+) -> list[Any]:
+    """A predictor for each task in `defaults`, in their order: from the checkpoint of that task, if there is one."""
+    given: dict[str, str | Path] = {}
+    for path in (path for path in checkpoints if path != "bundled"):
+        task = read_checkpoint(path)["task"]
+        if task in given or task not in defaults:
+            raise InputError(
+                f"{path} would not be used. Give at most one --checkpoint each for {' and '.join(defaults)}."
+            )
+        given[task] = path
+    return [
+        bundled_model(task, device) if source == "bundled" else load_model(source, task, device)
+        for task, source in (defaults | given).items()
+    ]
 
 
 @functools.cache

@@ -1,6 +1,7 @@
 """Finding crowns in an orthophoto of any size."""
 
 from collections.abc import Iterator, Mapping
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -30,7 +31,7 @@ class Detections(NamedTuple):
     classes: np.ndarray
 
     def select(self, rows: np.ndarray) -> Self:
-        return self._make(column[rows] for column in self)
+        return type(self)(self.boxes[rows], self.scores[rows], self.classes[rows])
 
     def merged(self, most_iou: float, most_inside: float = 1.0) -> Self:
         """One box for each object, whatever its class, best first."""
@@ -63,7 +64,7 @@ class Detector(nn.Module):
         self.image_size: int = settings.pop("image_size")
         usable = self.image_size >= 64 and self.image_size % STRIDES[-1] == 0
         check_settings("model", [("image_size", self.image_size, usable, "a multiple of 32, from 64")])
-        self.network = self.build(network, settings).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network = self.build(network, settings).to(memory_format=torch.channels_last)
         self.register_buffer("threshold", torch.tensor(0.3))
 
     def build(self, network: str, settings: dict[str, Any]) -> Yolo:
@@ -86,8 +87,8 @@ class Detector(nn.Module):
         boxes, scores, classes = (part[0] for part in self.network.detections(padded.permute(2, 0, 1)[None]))
         chosen = (scores >= threshold).nonzero()[:, 0]
         chosen = chosen[scores[chosen].argsort(descending=True)[:MOST_CANDIDATES]]
-        boxes, scores, classes = (part[chosen].cpu().numpy() for part in (boxes, scores, classes))
-        found = Detections(boxes.astype(float).clip(0, [columns, rows] * 2), scores.astype(float), classes)
+        found = Detections(*(part[chosen].cpu().numpy() for part in (boxes, scores, classes)))
+        found = found._replace(boxes=found.boxes.astype(float).clip(0, [columns, rows] * 2))
         return found.select((found.boxes[:, 2:] - found.boxes[:, :2] >= 1).all(axis=1))
 
 
@@ -137,5 +138,5 @@ def _spans(length: int) -> list[tuple[int, int, tuple[int, int]]]:
     edges = np.linspace(0, length, count + 1).astype(int).tolist()
     return [
         (max(start - MARGIN, 0), min(end + MARGIN, length), (start - SEAM, end + SEAM))
-        for start, end in zip(edges[:-1], edges[1:], strict=True)
+        for start, end in pairwise(edges)
     ]

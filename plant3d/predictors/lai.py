@@ -131,7 +131,9 @@ class LaiPredictor(nn.Module):
                 "outside_range": (lai < self.lai_range[0]) | (lai > self.lai_range[1]) | unlike.any(dim=1),
             }
             parts.append(pd.DataFrame({name: values.cpu().numpy() for name, values in columns.items()}))
-        return pd.concat(parts, ignore_index=True)
+        return pd.concat(parts, ignore_index=True).astype(
+            dict.fromkeys(["lai", "lai_low", "lai_high"], float)
+        )
 
     @torch.no_grad()
     def settle(

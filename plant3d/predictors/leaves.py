@@ -26,7 +26,7 @@ class LeafDetector(Detector):
     tiled = False
 
     def build(self, network: str, settings: dict[str, Any]) -> Yolo:
-        return network_class(network)(classes=len(self.classes), **settings)  # type: ignore[call-arg]
+        return network_class(network)(classes=len(self.classes), **settings)
 
     def find(self, image: Raster, threshold: float) -> Detections:
         view = np.array([0, 0, *image.size])

@@ -7,11 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from plant3d.errors import InputError
 from plant3d.geometry.frames import plant_frame
 from plant3d.geometry.single_plant import FEWEST_POINTS
 from plant3d.geometry.traits import Traits, measure_traits
-from plant3d.predictors.checkpoints import bundled_model, load_model, read_checkpoint
+from plant3d.predictors.checkpoints import own_or_bundled
 from plant3d.predictors.corn import CornPredictor
 from plant3d.predictors.organs import FOREIGN, OrganPredictor
 
@@ -41,26 +40,15 @@ class Phenotyper:
     """The models that measuring needs. Without a `completer`, nothing is added."""
 
     labeller: OrganPredictor
-    completer: CornPredictor | None
+    completer: CornPredictor | None = None
 
     @classmethod
     def load(
         cls, checkpoints: Sequence[str | Path] = (), device: str = "auto", complete: bool = True
     ) -> Self:
         """The bundled models, except that each checkpoint replaces the one of its own task."""
-        given: dict[str, str | Path] = {}
-        for path in (path for path in checkpoints if path != "bundled"):
-            task = read_checkpoint(path)["task"]
-            if task in given or (task == "corn_completion" and not complete):
-                raise InputError(
-                    f"{path} would not be used. Give at most one --checkpoint for each task that runs."
-                )
-            given[task] = path
-
-        def model(task: str) -> OrganPredictor | CornPredictor:
-            return load_model(given[task], task, device) if task in given else bundled_model(task, device)
-
-        return cls(model("corn_organs"), model("corn_completion") if complete else None)  # type: ignore[arg-type]
+        tasks = ["corn_organs", *["corn_completion"] * complete]
+        return cls(*own_or_bundled(checkpoints, dict.fromkeys(tasks, "bundled"), device))
 
     def __call__(self, xyz: np.ndarray, ground: float | None = None, alone: bool = True) -> Phenotype:
         """Measure an (N, 3) plant in metres with z up.

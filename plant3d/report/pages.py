@@ -14,13 +14,16 @@ from PIL import Image
 from plant3d.io import atomic_path
 
 
-def write_report(path: Path, name: str, data: dict[str, Any]) -> None:
-    """Fill the page of that name, whose own script follows the common one."""
+def write_report(path: Path, name: str, data: dict[str, Any], viewer: bool = False) -> None:
+    """Fill the page of that name, whose own script follows the common one and, if asked, the 3D viewer."""
 
     def text(file: str) -> str:
         return (files(__package__) / "page" / file).read_text("utf-8")
 
-    parts = {"style": text("page.css"), "script": text("common.js") + text(f"{name}.js")}
+    parts = {
+        "style": text("page.css"),
+        "script": text("common.js") + text("viewer.js") * viewer + text(f"{name}.js"),
+    }
     # With no "<" in it, no name can end the element that holds the data. It goes in last, so none is expanded.
     parts["data"] = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     page = text(f"{name}.html")
@@ -32,9 +35,12 @@ def write_report(path: Path, name: str, data: dict[str, Any]) -> None:
 
 def table_data(table: pd.DataFrame | None) -> dict[str, Any] | None:
     """Its `columns` and, row by row, its `data`."""
-    return (
-        None if table is None else json.loads(table.to_json(orient="split", index=False, double_precision=5))
-    )
+    if table is None:
+        return None
+    times = {
+        name: column.dt.strftime("%Y-%m-%d %H:%M") for name, column in table.select_dtypes("datetime").items()
+    }
+    return json.loads(table.assign(**times).to_json(orient="split", index=False, double_precision=5))
 
 
 def picture_data(pixels: np.ndarray) -> str:

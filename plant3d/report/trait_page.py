@@ -64,7 +64,7 @@ def write_page(
         ],
         "colours": {"measured": MEASURED, "added": ADDED, "stem": TRUTH, "leaves": LEAVES},
     }
-    write_report(path, "corn", data)
+    write_report(path, "corn", data, viewer=True)
 
 
 def _short(value: float) -> float | None:

@@ -26,7 +26,7 @@ def aerial_photo(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
     gap = width * rng.choice([rng.uniform(0.85, 1.3), rng.uniform(1.2, 2.0), rng.uniform(1.5, 3.0)])
     row_gap = max(gap * rng.uniform(1, 1.4), 1.15 * width)
     turn = rng.uniform(0, np.pi) if rng.random() < 0.7 else rng.choice([0, np.pi / 2]) + rng.normal(0, 0.02)
-    axes = np.float32([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]])
+    axes = np.array([[np.cos(turn), np.sin(turn)], [-np.sin(turn), np.cos(turn)]], np.float32)
 
     x, y = pixel_places((side, side), pixel)
     along, across = (a * (x - extent / 2) + b * (y - extent / 2) for a, b in axes.tolist())
@@ -45,7 +45,7 @@ def aerial_photo(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
         _trees(variety, len(places), rng), places, Relief.random(rng, 0), Daylight.random(rng)
     )
     if rng.random() < 0.3:  # away from the middle of a photo, trees lean
-        orchard.triangles[..., :2] += orchard.triangles[..., 2:] * np.float32(rng.normal(0, 0.3, 2))
+        orchard.triangles[..., :2] += orchard.triangles[..., 2:] * np.array(rng.normal(0, 0.3, 2), np.float32)
     image = as_bytes(orchard.photograph(floor, pixel)[0])
     shrunk = Image.fromarray(image).resize((SIDE, SIDE), Image.Resampling.LANCZOS)
     return np.asarray(shrunk), _boxes(orchard, pixel * FINER)
@@ -73,9 +73,9 @@ def _trees(variety: Variety, count: int, rng: np.random.Generator) -> list[Tree]
         tree, turn = prototypes[number % PROTOTYPES], rng.uniform(0, 7)
         size = rng.uniform(0.4, 0.7) if rng.random() < 0.05 else min(rng.lognormal(0, unevenness), 1.3)
         spin = np.array([[np.cos(turn), np.sin(turn), 0], [-np.sin(turn), np.cos(turn), 0], [0, 0, 1]])
-        change = np.float32(size * rng.lognormal(0, 0.06, (3, 1)) * spin)
+        change = np.array(size * rng.lognormal(0, 0.06, (3, 1)) * spin, np.float32)
         turned = (tree.triangles.reshape(-1, 3) @ change).reshape(-1, 3, 3)
-        tint = np.float32(rng.lognormal(0, 0.1) * rng.lognormal(0, 0.03, 3))
+        tint = np.array(rng.lognormal(0, 0.1) * rng.lognormal(0, 0.03, 3), np.float32)
         trees.append(tree._replace(triangles=turned, colours=tree.colours * tint))
     return trees
 

@@ -53,7 +53,7 @@ def unshaded(points: np.ndarray, triangles: np.ndarray, towards: np.ndarray, pix
     # Sliding everything along the rays onto the plane z = 0 makes them parallel to z.
     shear = np.array([[1, 0, 0], [0, 1, 0], [*(-towards[:2] / towards[2]), -1 / towards[2]]]) / pixel
     places = points.astype(np.float32, copy=False) @ shear.astype(np.float32)
-    corner = np.float32([places[:, 0].min(), places[:, 1].min(), 0])
+    corner = np.array([places[:, 0].min(), places[:, 1].min(), 0], np.float32)
     places -= corner
     column, row = places[:, 0].astype(np.intp), places[:, 1].astype(np.intp)
     sheared = (triangles.reshape(-1, 3) @ shear.astype(np.float32) - corner).reshape(-1, 3, 3)

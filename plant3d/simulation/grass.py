@@ -40,11 +40,15 @@ class Curve:
     sweep: float = 0.0
     wobble: tuple[float, ...] = ()
 
+    def bend(self, places: np.ndarray) -> np.ndarray:
+        """The share of `droop` that is reached at these places along it, from 0 to 1."""
+        turns = np.arctan((np.append([0, 1], places) - self.droop_at) / self.droop_spread)
+        return (turns[2:] - turns[0]) / (turns[1] - turns[0])
+
     def trace(self, rows: int) -> tuple[np.ndarray, Rotation]:
         """(rows, 3) positions from the base, and rotations that take z along the curve and y across it."""
         s = np.linspace(0, 1, rows)
-        bend = np.arctan((s - self.droop_at) / self.droop_spread)
-        pitch = self.angle + self.droop * (bend - bend[0]) / (bend[-1] - bend[0])
+        pitch = self.angle + self.droop * self.bend(s)
         for order, amplitude in enumerate(self.wobble, start=2):
             pitch = pitch + amplitude * np.sin(order * np.pi * s)
         angles = np.column_stack([np.full(rows, self.azimuth), pitch, self.sweep * s**1.5])

@@ -42,7 +42,11 @@ class Daylight:
     def random(cls, rng: np.random.Generator) -> Self:
         share = rng.uniform(0.7, 0.95) if rng.random() < 0.25 else rng.uniform(0.12, 0.55)
         sky = share * (1 + rng.uniform(0, 0.35) * (1 - share) * np.array([-1, 0, 1.3]))
-        return cls(direction(rng.uniform(0, 7), rng.uniform(0.1, 1.25)), np.float32(sky), rng.uniform(0, 0.3))
+        return cls(
+            direction(rng.uniform(0, 7), rng.uniform(0.1, 1.25)),
+            np.array(sky, np.float32),
+            rng.uniform(0, 0.3),
+        )
 
     def on(
         self, colours: np.ndarray, lit: np.ndarray, facing: np.ndarray, openness: np.ndarray
@@ -82,7 +86,7 @@ class Orchard:
         The image covers `floor`, the ground's colours. Its first pixel's corner is the origin, and rows go up y.
         """
         x, y = pixel_places(floor.shape, pixel)
-        depth, seen = rasterise(self.triangles * np.float32([1 / pixel, 1 / pixel, -1]), *x.shape)
+        depth, seen = rasterise(self.triangles * np.array([1 / pixel, 1 / pixel, -1], np.float32), *x.shape)
         ground, tree = self.relief.at(x, y), seen != NOTHING
         z = np.where(tree, -depth, ground)
         places = np.stack([x, y, z], axis=-1).reshape(-1, 3)

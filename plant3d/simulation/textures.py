@@ -14,7 +14,7 @@ def noise(
     for octave in range(octaves):
         coarse = [int(side / max(grain / 2.5**octave, 1)) + 2 for side in shape[:2]]
         values = Image.fromarray(rng.standard_normal(coarse, np.float32))
-        total += fading**octave * np.asarray(values.resize(shape[1::-1], Image.Resampling.BICUBIC))
+        total += fading**octave * np.asarray(values.resize((shape[1], shape[0]), Image.Resampling.BICUBIC))
     return total / np.float32(np.linalg.norm(fading ** np.arange(octaves)))
 
 
@@ -26,7 +26,7 @@ def colour(
 ) -> np.ndarray:
     """(3,) red, green and blue from 0 to 1, drawn from these ranges."""
     hue = rng.uniform(*hue_deg) / 360 % 1
-    return np.float32(colorsys.hsv_to_rgb(hue, rng.uniform(*saturation), rng.uniform(*value)))
+    return np.array(colorsys.hsv_to_rgb(hue, rng.uniform(*saturation), rng.uniform(*value)), np.float32)
 
 
 def paint(image: np.ndarray, tone: np.ndarray, cover: np.ndarray) -> None:

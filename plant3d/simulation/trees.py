@@ -8,7 +8,7 @@ from scipy.spatial import ConvexHull
 
 from plant3d.simulation.textures import colour
 
-BARK = np.float32([0.33, 0.27, 0.2])
+BARK = np.array([0.33, 0.27, 0.2], np.float32)
 FOLIAGE = (  # ranges of hue, saturation and value
     ((62, 135), (0.4, 0.85), (0.2, 0.6)),  # glossy green
     ((52, 135), (0.12, 0.5), (0.35, 0.72)),  # grey-green

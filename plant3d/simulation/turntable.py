@@ -13,7 +13,7 @@ from plant3d.simulation.surfaces import Part, Surface, tube
 from plant3d.simulation.textures import as_bytes, colour, noise, paint
 from plant3d.simulation.wheat import Grass
 
-STRAW = np.float32([0.76, 0.64, 0.36])
+STRAW = np.array([0.76, 0.64, 0.36], np.float32)
 FINER = 1.5
 FEWEST_PIXELS = 12
 
@@ -65,7 +65,7 @@ class Rig:
     @classmethod
     def studio(cls) -> Self:
         """One fixed rig, as a laboratory has."""
-        backdrop, green, pot = np.float32([[0.93, 0.93, 0.9], [0.25, 0.5, 0.16], [0.62, 0.33, 0.2]])
+        backdrop, green, pot = np.array([[0.93, 0.93, 0.9], [0.25, 0.5, 0.16], [0.62, 0.33, 0.2]], np.float32)
         return cls(backdrop, green, pot, 0.06, direction(-1.1, 0.9), 0.65, 0.15, 2.5, 0.0, 0)
 
 
@@ -178,7 +178,9 @@ def _tones(plant: Grass, surfaces: list[Surface], rig: Rig, rng: np.random.Gener
             0, 0.08
         )
         tones.append(
-            {Part.EQUIPMENT: rig.pot, Part.GROUND: np.float32([0.2, 0.15, 0.11])}.get(surface.part, living)
+            {Part.EQUIPMENT: rig.pot, Part.GROUND: np.array([0.2, 0.15, 0.11], np.float32)}.get(
+                surface.part, living
+            )
         )
     return np.array(tones)
 

@@ -8,6 +8,7 @@ from typing import Self
 
 import numpy as np
 
+from plant3d.io.descriptions import STAGES
 from plant3d.simulation.grass import Blade, Curve, Shoot, Spike
 from plant3d.simulation.surfaces import Part, Surface
 
@@ -16,7 +17,6 @@ FIRST_TILLER, TILLER_GAP, MOST_TILLERS = 3.4, 0.7, 3
 JOINTING, LEAF_LIFE, LASTING_LEAVES = 4.8, 4.7, 3
 # Phyllochrons after the flag leaf has unfolded:
 HEADING, EAR_OUT, FLOWERING, RIPENING, RIPE = 1.2, 2.0, 2.6, 5.5, 8.0
-STAGES = ("seedling", "tillering", "jointing", "booting", "heading", "flowering", "ripe")
 # From the first leaf to the flag leaf, in metres:
 BLADE_LENGTHS = (0.09, 0.14, 0.19, 0.23, 0.27, 0.27, 0.21)
 BLADE_WIDTHS = (0.0045, 0.0055, 0.007, 0.009, 0.012, 0.014, 0.016)
@@ -113,6 +113,16 @@ def grow_wheat(genotype: Genotype, age: float, water: float = 1.0) -> Grass:
     leaves = [leaf for _, states in parts for leaf in states]
     folded, yellowing = zip(*leaves, strict=True)
     return Grass(tuple(shoot for shoot, _ in parts), folded, tuple(np.maximum(yellowing, ripeness)), ripeness)
+
+
+def wheat_blade(midrib: Curve, width: float, opened: float) -> Blade:
+    """`opened` runs from 0, when the leaf is still rolled up, to 1."""
+    roll = 0.04 + 0.6 * (1 - min(1.0, 1.4 * opened)) ** 2
+    return Blade(midrib, width, base_width=0.75, widest_at=0.3, taper=3.0, fold=0.45, roll=roll)
+
+
+def plant_height(surfaces: list[Surface]) -> float:
+    return max(float(surface.vertices[..., 2].max()) for surface in surfaces)
 
 
 def _birth(order: int) -> float:
@@ -212,16 +222,8 @@ def _blade(
         droop_spread=rng.uniform(0.1, 0.6),
         sweep=rng.normal(0, 0.25) * opened,
     )
-    return Blade(
-        midrib,
-        width=width * rng.lognormal(0, 0.1) * (0.65 + 0.35 * min(1.0, 1.4 * opened)),
-        base_width=0.75,
-        widest_at=0.3,
-        taper=3.0,
-        fold=0.45,
-        roll=0.04 + 0.6 * (1 - min(1.0, 1.4 * opened)) ** 2,
-        twist=rng.normal(0, 1.6),
-    )
+    width *= rng.lognormal(0, 0.1) * (0.65 + 0.35 * min(1.0, 1.4 * opened))
+    return replace(wheat_blade(midrib, width, opened), twist=rng.normal(0, 1.6))
 
 
 def _ear(length: float, awned: bool, ripeness: float, rng: np.random.Generator) -> tuple[Spike, ...]:

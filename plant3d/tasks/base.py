@@ -38,8 +38,8 @@ class Task(LightningModule):
     """
 
     task: ClassVar[str]
-    monitor: ClassVar[str]
-    higher_is_better: ClassVar[bool] = False
+    monitor: str
+    higher_is_better: bool = False
     pools: ClassVar[bool] = False
     val_columns: ClassVar[tuple[str, ...]]
     test_columns: ClassVar[tuple[str, ...]]
@@ -157,7 +157,7 @@ class Task(LightningModule):
         optimizer = self.predictor.network.optimizer(self.hparams["lr"])
         if optimizer is None:
             return None
-        schedule, cycle = self.hparams["lr_schedule"], self.hparams.get("lr_cycle_steps", 0)
+        schedule = self.hparams["lr_schedule"]
         steps = self.trainer.estimated_stepping_batches
         steps = steps if steps >= 0 else math.inf
         if schedule == "decay" and steps == math.inf and self.time_share is None:
@@ -167,12 +167,16 @@ class Task(LightningModule):
 
         def factor(count: int) -> float:
             if schedule == "decay":
-                return decay_factor(count, steps, cycle, self.time_share or 0.0)
+                return self.decay(count, steps)
             return 0.5 if schedule == "halve" and count >= HALVING_EPOCH else 1.0
 
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, factor)
         interval = "step" if schedule == "decay" else "epoch"
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": interval}}
+
+    def decay(self, step: int, steps: float) -> float:
+        """The share of the highest rate at this step of the `decay` schedule."""
+        return decay_factor(step, steps, self.hparams.get("lr_cycle_steps", 0), self.time_share or 0.0)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
         checkpoint.update(

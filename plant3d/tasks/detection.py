@@ -72,7 +72,8 @@ class Detection(Task):
         )
 
     def adjust(self) -> None:
-        if threshold := best_threshold(list(self.outcomes.values())):
+        sources = self.scans.groupby("source").groups.values()
+        if threshold := best_threshold([[self.outcomes[number] for number in rows] for rows in sources]):
             self.predictor.threshold.fill_(threshold)
 
     def pooled(self, scans: pd.DataFrame) -> dict[str, float]:

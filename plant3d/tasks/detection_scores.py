@@ -10,6 +10,7 @@ from plant3d.geometry.boxes import match_boxes
 from plant3d.predictors.detection import Detections
 
 IOUS = np.linspace(0.5, 0.95, 10)
+THRESHOLDS = np.linspace(0.02, 0.9, 89)
 RECALLS = np.linspace(0, 1, 101)
 
 
@@ -57,13 +58,18 @@ def detection_scores(images: Sequence[Judged], threshold: float) -> dict[str, fl
     }
 
 
-def best_threshold(images: Sequence[Judged]) -> float | None:
-    """The score above which F1 is highest; None if nothing was hit."""
-    scores, _, hits = _ranked(images)
-    if not hits[:, 0].any():
-        return None
-    f1 = hits[:, 0].cumsum() / (np.arange(1, len(scores) + 1) + sum(len(image.classes) for image in images))
-    return float(np.median(scores[f1 >= 0.99 * f1.max()]))  # the middle of a plateau, which is steadier
+def best_threshold(sources: Sequence[Sequence[Judged]]) -> float | None:
+    """The score above which the sources' mean F1 is highest, so that no large one decides; None if nothing was hit."""
+    f1 = np.zeros(len(THRESHOLDS))
+    for images in sources:
+        scores, _, hits = _ranked(images)
+        reported = np.searchsorted(-scores, -THRESHOLDS, "right")
+        f1 += np.append(0, hits[:, 0].cumsum())[reported] / (
+            reported + sum(len(i.classes) for i in images)
+        ).clip(min=1)
+    return (
+        float(np.median(THRESHOLDS[f1 >= 0.99 * f1.max()])) if f1.any() else None
+    )  # a plateau's middle is steadier
 
 
 def _ranked(images: Sequence[Judged]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

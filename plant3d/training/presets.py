@@ -4,9 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from plant3d.datamodules import CitrusDataModule, CornDataModule, DetectionDataModule
+from plant3d.datamodules import CitrusDataModule, CornDataModule, DetectionDataModule, WheatDataModule
 from plant3d.datamodules.base import PlantData
-from plant3d.tasks import CitrusDetection, CitrusLAI, CornCompletion, CornOrgans, WheatDetection
+from plant3d.tasks import (
+    CitrusDetection,
+    CitrusLAI,
+    CornCompletion,
+    CornOrgans,
+    WheatDetection,
+    WheatReconstruction,
+)
 from plant3d.tasks.base import Task
 
 Settings = dict[str, Any]
@@ -65,7 +72,7 @@ _GRNET = {
 _LEAF_COMPLETER = {"data.simulated_share": 0.4, "trainer.gradient_clip_val": 5.0}
 _ORGAN_LABELLER = {"data.simulated_share": 0.5, "trainer.gradient_clip_val": 2.0}
 _FEW_LEAVES = {"data.simulated_photos": 800, "data.mosaic": 0.1}
-_CLOSED_FORM = dict.fromkeys(PRESETS, {"trainer.max_epochs": 0, "data.batch_size": 16})
+_CLOSED_FORM = {preset: {"trainer.max_epochs": 0} for preset in PRESETS}
 
 
 def _citrus(lr: float, **sizes: Any) -> dict[str, Settings]:
@@ -166,6 +173,23 @@ TASKS = {
                 | {"data.simulated_photos": 5000, "data.mosaic": 0.0},
                 "small": _decaying(4e-3, 8, 2000, epochs=4, width=16, image_size=224, optimizer="muon")
                 | _FEW_LEAVES,
+            },
+        },
+    ),
+    WheatReconstruction.task: TaskPlan(
+        WheatReconstruction,
+        WheatDataModule,
+        networks={
+            "attngan_points": {
+                "paper": _paper(2e-4, 20, 1200, check_every=50) | {"data.studio": True},
+                "small": _decaying(
+                    1e-3, 16, 24000, epochs=1, width=8, image_size=64, image_encoder="small", points_lr=2e-3
+                )
+                | {"data.studio": True, "data.simulated_plants": 1200},
+            },
+            "grass_parameters": {  # `paper` is the bundled model's recipe
+                "paper": _decaying(4e-3, 64, 200_000, epochs=1) | {"data.simulated_plants": 3000},
+                "small": _decaying(4e-3, 64, 60_000, epochs=1) | {"data.simulated_plants": 1200},
             },
         },
     ),

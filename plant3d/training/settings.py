@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -61,6 +62,8 @@ def parse_run(arguments: Sequence[str]) -> Run:
     arguments = [f"{word[:-4]}null" if word.endswith("=None") else word for word in arguments]
     first = argparse.ArgumentParser(prog="python -m plant3d.fit", add_help=False, allow_abbrev=False)
     _add_run_arguments(first)
+    # --stage is short for the model's setting.
+    arguments = [re.sub("^--stage(?==|$)", "--model.stage", word) for word in arguments]
     first.add_argument("--model.network", dest="network")
     chosen, rest = first.parse_known_args(arguments)
 

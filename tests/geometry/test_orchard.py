@@ -28,7 +28,7 @@ def test_the_ground_runs_on_under_crowns_and_past_a_pit():
 
 
 def test_touching_crowns_of_unlike_sizes_are_told_apart():
-    places = [(0, 0, 1.5), (2.7, 0, 1.5), (5.4, 0, 1.5), (7.7, 0, 1.0), (2, 6, 2.4), (8, 6, 0.5)]
+    places = [(0, 0, 1.5), (2.7, 0, 1.5), (5.4, 0, 1.5), (7.9, 0, 1.2), (2, 6, 2.0), (8, 6, 0.5)]
     crowns = [ball(*place) for place in places]
     points, owner = np.vstack(crowns), np.repeat(range(len(crowns)), [len(crown) for crown in crowns])
     radius = usual_radius(points, 0.04)

@@ -1,22 +1,21 @@
 import numpy as np
 import pandas as pd
 import pytest
-import rasterio
 from PIL import Image
 
 from plant3d import load_model
 from plant3d.cli import main
 from plant3d.geometry.boxes import match_boxes, overlaps
 from plant3d.io.box_labels import EDGES
-from plant3d.io.images import read_image
+from plant3d.io.images import open_map, read_image
 
 
 @pytest.fixture(scope="module")
 def orthophoto(orchard_survey):
     """The pixels, and each crown's box in them."""
     truth = pd.read_csv(orchard_survey / "sim_truth.csv")
-    with rasterio.open(orchard_survey / "sim_ortho.tif") as file:
-        middles = np.column_stack(~file.transform * (truth["x"], truth["y"]))
+    with open_map(orchard_survey / "sim_ortho.tif") as image:
+        middles = image.to_pixels(truth[["x", "y"]].to_numpy())
     radii = np.sqrt(truth[["crown_area_m2"]].to_numpy() / np.pi) / 0.04
     return read_image(orchard_survey / "sim_ortho.tif"), np.hstack([middles - radii, middles + radii])
 

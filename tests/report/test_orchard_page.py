@@ -7,7 +7,8 @@ from plant3d.report.orchard_page import write_orchard_page
 NAME = "</script><img src=x onerror=alert(1)>"
 READER = """
 const fill = () => document.querySelector("polygon").getAttribute("fill");
-const seen = { crowns: crowns.length, images: document.images.length, dots: byId("validation").querySelectorAll("circle").length };
+const seen = { crowns: crowns.length, images: document.images.length };
+seen.dots = byId("validation").querySelectorAll("circle").length;
 const before = fill();
 byId("trait").value = "height_m";
 byId("trait").dispatchEvent(new Event("change"));

@@ -77,7 +77,7 @@ def test_leaving_out_in_closed_form_is_leaving_out():
     for row in (0, 11, 29):
         others = torch.arange(30) != row
         network.settle({"statistics": statistics[others]}, lai[others])
-        assert network({"statistics": statistics})[row] == pytest.approx(crossed[row], rel=0.02)
+        assert float(network({"statistics": statistics})[row]) == pytest.approx(float(crossed[row]), rel=0.02)
 
 
 def test_nine_in_ten_new_trees_fall_in_their_interval():

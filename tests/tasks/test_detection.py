@@ -40,13 +40,15 @@ def test_map_is_cocos():
             [found], [{"boxes": torch.tensor(image.boxes), "labels": torch.tensor(image.classes)}]
         )
     theirs, ours = reference.compute(), detection_scores(images, 0.5)
-    assert [ours["map50"], ours["map"]] == pytest.approx([theirs["map_50"], theirs["map"]], abs=2e-3)
+    assert [ours["map50"], ours["map"]] == pytest.approx(
+        [float(theirs["map_50"]), float(theirs["map"])], abs=2e-3
+    )
 
 
 def test_a_crowded_image_can_be_perfect():
     images = [judged(0, 400, noise=0)]
     assert set(detection_scores(images, 0).values()) == {1}
-    assert best_threshold(images) < 0.05
+    assert best_threshold([images]) < 0.05
 
 
 def test_a_box_that_has_lost_suppresses_no_other():

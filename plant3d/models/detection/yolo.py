@@ -13,7 +13,7 @@ from plant3d.models.muon import Muon
 
 STRIDES = (8, 16, 32)
 LEVEL_WEIGHTS = (4.0, 1.0, 0.4)
-LOSS_WEIGHTS = {"box": 0.05, "class": 0.5, "objectness": 1.0}
+LOSS_WEIGHTS = {"box": 0.05, "class": 0.06, "objectness": 1.0}  # the published 0.5 is for 80 classes
 WEIGHT_DECAY = 5e-4
 OptimizerName = Literal["sgd", "muon"]
 
@@ -109,7 +109,7 @@ class Yolo(nn.Module):
                 raw[..., 4], wanted, counted
             )
         parts = {"box": box, "class": kind, "objectness": presence}
-        total = sum(LOSS_WEIGHTS[name] * part for name, part in parts.items())
+        total = torch.stack([LOSS_WEIGHTS[name] * part for name, part in parts.items()]).sum()
         return parts | {"loss": total * len(images)}  # the published rates are for a sum over the batch
 
     def optimizer(self, lr: float) -> torch.optim.Optimizer:

@@ -51,7 +51,8 @@ class YoloV5(Yolo):
         self.stem = convolution(3, width, 6, 2)
         self.stages = nn.ModuleList(
             nn.Sequential(
-                convolution(width << i, 2 * width << i, 3, 2), CrossStage(*[2 * width << i] * 2, depth)
+                convolution(width << i, 2 * width << i, 3, 2),
+                CrossStage(2 * width << i, 2 * width << i, depth),
             )
             for i, depth in enumerate((1, 2, 3, 1))
         )

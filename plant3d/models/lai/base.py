@@ -42,7 +42,7 @@ class LaiNetwork(nn.Module):
         """Set, before training, whatever follows directly from the training trees."""
 
     def settle(self, trees: Trees, lai: Tensor) -> Tensor | None:
-        """If this estimator needs no validation, fit all these trees, and return each one's LAI as the others give it."""
+        """If this estimator needs no validation, fit these trees, and return each one's LAI as the others give it."""
         return None
 
     def doubt(self, trees: Trees) -> Tensor:

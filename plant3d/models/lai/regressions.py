@@ -89,7 +89,7 @@ class Ridge(_Regression):
 
 
 class Calibrated(_Regression):
-    """A pretrained `canopy_fusion`, corrected by its own features and the crown's statistics as far as readings bear out."""
+    """A pretrained `canopy_fusion`, corrected by its own features and the crown's statistics as readings demand."""
 
     inputs = CanopyFusion.inputs
 

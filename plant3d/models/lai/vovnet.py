@@ -33,7 +33,8 @@ class ImageEncoder(nn.Module):
 
     def __init__(self, width: int = 64, backbone: str = OWN_BACKBONE) -> None:
         super().__init__()
-        self.backbone = _vovnet(width) if backbone == OWN_BACKBONE else _timm(backbone, 8 * width)
+        self.outputs = 8 * width
+        self.backbone = _vovnet(width) if backbone == OWN_BACKBONE else _timm(backbone, self.outputs)
 
     def forward(self, images: Tensor) -> Tensor:
         return self.backbone(((images.float() - 114) / 58).contiguous(memory_format=torch.channels_last))
@@ -43,9 +44,7 @@ class ImageEncoder(nn.Module):
         if name == OWN_BACKBONE:
             raise InputError("No weights of VoVNet-27-slim were published. Choose another --model.backbone.")
         try:
-            self.backbone.load_state_dict(
-                _timm(name, self.backbone.num_classes, pretrained=True).state_dict()
-            )  # type: ignore[arg-type]
+            self.backbone.load_state_dict(_timm(name, self.outputs, pretrained=True).state_dict())
         except OSError as error:
             raise InputError(f"The weights of {name} cannot be downloaded: {error}") from error
 

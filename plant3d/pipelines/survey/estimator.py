@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -78,8 +78,6 @@ class Estimator:
 
     def save(self, path: Path, seen: Sequence[str]) -> None:
         """`seen` stands for the real trees that were read; it is empty if they were simulated."""
-        recipe = {
-            "network": "calibrated",
-            "network_settings": {"width": self.predictor.network.pretrained.width},
-        }  # type: ignore[union-attr]
+        network: Any = self.predictor.network
+        recipe = {"network": "calibrated", "network_settings": {"width": network.pretrained.width}}
         write_checkpoint(self.predictor, TASK, recipe, seen, path)

@@ -16,7 +16,7 @@ class Orthophoto:
     """Positions are (N, 2) in the survey's local coordinates."""
 
     def __init__(self, image: MapImage, path: Path, survey: SurveyCloud) -> None:
-        if image.transform is None:
+        if image.placement is None:
             raise InputError(
                 f"{path} has no place on a map. Export a GeoTIFF, or keep its world file beside it."
             )
@@ -37,7 +37,7 @@ class Orthophoto:
         if self._reprojects:
             with naming(self.path):
                 xy = reproject(xy, str(self.survey.sample.crs), str(self.image.crs))
-        return np.column_stack(~self.image.transform * tuple(xy.T))  # type: ignore[operator]
+        return self.image.to_pixels(xy)
 
     def view(self, local: np.ndarray, longest: int = LONGEST_CROP) -> tuple[np.ndarray, np.ndarray] | None:
         """The pixels around the positions, and the (4,) box that they fill in the image; None if all are blank."""

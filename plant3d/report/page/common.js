@@ -16,6 +16,9 @@ const FORMATS = new Map(Object.entries({
   tree: ["Tree"], tree_count: ["Trees"], crown_area_m2: ["Crown area (m²)", 2], cover: ["Cover", 2],
   crown_volume_m3: ["Crown volume (m³)", 2], outside_range: ["Outside range"], field_lai: ["Reading", 2],
   reading: ["Reading"], name: ["Name"], status: ["Status"], distance_m: ["Distance (m)", 2],
+  image: ["Photo"], time: ["Time"], days_after_sowing: ["Days after sowing", 1], degree_days: ["Degree days", 0],
+  unfolded_leaves: ["Unfolded leaves"], folded_leaves: ["Folded leaves"], ears: ["Ears"], zadoks: ["Zadoks"],
+  stage: ["Stage"], not_before: ["After"], not_after: ["By"],
 }));
 const RAMP = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
 const heading = (name) => FORMATS.get(name)?.[0] ?? name;

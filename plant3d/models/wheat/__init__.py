@@ -1,0 +1,1 @@
+"""Networks from a description to an image, and from an image to a plant."""

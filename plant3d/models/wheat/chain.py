@@ -1,0 +1,133 @@
+"""The wheat paper's chain: text to image by AttnGAN, image to points, and points to structure points."""
+
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import avg_pool2d, cross_entropy
+
+from plant3d.errors import check_settings
+from plant3d.io.descriptions import STAGES
+from plant3d.models.wheat.attngan import SCALES, Discriminator, Generator
+from plant3d.models.wheat.damsm import EncoderName, ImageEncoder, TextEncoder, matching_loss
+from plant3d.models.wheat.point_sets import PointSetGenerator, point_set_loss
+from plant3d.models.wheat.structure_points import StructurePoints
+from plant3d.models.wheat.words import forget_some
+from plant3d.ops import chamfer_distance
+
+Batch = dict[str, Tensor]
+STRUCTURE_BATCH = 4
+
+
+class AttnGanPoints(nn.Module):
+    """`width` is the generator's, with which all parts scale, and `image_size` the side of its last image.
+
+    `damsm_weight` is the paper's λ. The three rates are those of the stages other than the GAN's.
+    """
+
+    shares = {"damsm": 0.15, "gan": 0.5, "points": 0.25, "structure": 0.1}  # noqa: RUF012  (of a run)
+
+    def __init__(
+        self,
+        width: int = 32,
+        image_size: int = 256,
+        image_encoder: EncoderName = "inception_v3",
+        damsm_weight: float = 10.0,
+        joint_damsm: bool = False,
+        damsm_lr: float = 2e-3,
+        points_lr: float = 3e-5,
+        structure_lr: float = 1e-2,
+    ) -> None:
+        super().__init__()
+        checks = [
+            ("width", width, width >= 2 and width % 2 == 0, "even"),
+            ("image_size", image_size, image_size in (32, 64, 128, 256), "32, 64, 128 or 256"),
+            ("damsm_weight", damsm_weight, damsm_weight >= 0, "0 or more"),
+        ]
+        check_settings("model", checks)
+        self.image_size, self.damsm_weight, self.joint_damsm = image_size, damsm_weight, joint_damsm
+        self.rates = damsm_lr, points_lr, structure_lr
+        self.text, self.image = TextEncoder(8 * width), ImageEncoder(8 * width, image_encoder)
+        self.stage_guess = nn.Linear(8 * width, len(STAGES))  # for an inception score that knows wheat
+        self.generator = Generator(width, 8 * width, image_size)
+        self.discriminators = nn.ModuleList(
+            Discriminator(2 * width, 8 * width, image_size >> halvings)
+            for halvings in reversed(range(SCALES))
+        )
+        self.points, self.structure = (
+            PointSetGenerator(max(width // 2, min(width, 8)), image_size),
+            StructurePoints(width),
+        )
+
+    def load_pretrained(self) -> None:
+        self.image.load_pretrained()
+
+    def losses(self, batch: Batch, stage: str) -> Batch:
+        """`batch` has `image` (B, 3, S, S) between -1 and 1, `values` (B, 8) and `cloud` (B, N, 3)."""
+        learning: dict[str, list[nn.Module]] = {
+            "damsm": [self.text, self.image],
+            "gan": [self.generator, self.discriminators, *[self.text, self.image] * self.joint_damsm],
+            "points": [self.points],
+            "structure": [self.structure],
+        }
+        for part in self.children():  # what is not learning must keep its batch statistics
+            part.train(part in learning[stage])
+        return getattr(self, f"_{stage}_losses")(batch)
+
+    def optimizer(self, lr: float) -> torch.optim.Optimizer:
+        parts: list[Collection[nn.Module]] = [
+            (self.text, self.image, self.stage_guess),
+            [self.points],
+            [self.structure],
+        ]
+        groups: list[dict[str, Any]] = [
+            {"params": [p for part in group for p in part.parameters() if p.requires_grad], "lr": rate}
+            for group, rate in zip(parts, self.rates, strict=True)
+        ]
+        rivals: dict[str, Any] = {
+            "params": [*self.generator.parameters(), *self.discriminators.parameters()],
+            "betas": (0.5, 0.999),
+        }
+        return torch.optim.Adam([rivals, *groups], lr)
+
+    def _damsm_losses(self, batch: Batch) -> Batch:
+        values = forget_some(batch["values"], 0.25)
+        regions, whole = self.image(batch["image"])
+        matching = matching_loss(self.text(values), regions, whole, _alike(values))
+        stages = batch["values"][:, 0].nan_to_num(-100).long()
+        guessing = cross_entropy(self.stage_guess(whole.detach()), stages, reduction="sum") / len(stages)
+        return {"damsm": matching, "loss": matching + guessing}
+
+    def _gan_losses(self, batch: Batch) -> Batch:
+        """Both sides step at once, each on its own loss. The generator's is the paper's Eq. 3."""
+        values = forget_some(batch["values"], 0.25)
+        with torch.no_grad():
+            text = self.text(values)
+        fakes, divergence = self.generator(text, torch.randn(len(values), 200, device=values.device))
+        judging, fooling = divergence.new_zeros(2)
+        for judge, fake in zip(self.discriminators, fakes, strict=True):
+            real = avg_pool2d(batch["image"], self.image_size // fake.shape[-1])
+            judging = judging + judge.loss(real, fake, text.sentence)  # type: ignore[operator]
+            fooling = fooling + judge.generator_loss(fake, text.sentence)  # type: ignore[operator]
+        held = {name: value.detach().clone() for name, value in self.image.state_dict().items()}
+        regions, whole = torch.func.functional_call(self.image, held, fakes[-1])
+        matching = matching_loss(text, regions, whole, _alike(values))
+        total = judging + fooling + divergence + self.damsm_weight * matching
+        total = total + self._damsm_losses(batch)["loss"] if self.joint_damsm else total
+        return {"discriminator": judging, "generator": fooling, "matching": matching, "loss": total}
+
+    def _points_losses(self, batch: Batch) -> Batch:
+        loss = 1e4 * point_set_loss(self.points(batch["image"]), batch["cloud"])
+        return {"points": loss, "loss": loss}
+
+    def _structure_losses(self, batch: Batch) -> Batch:
+        """Eq. 7, which needs nothing but the clouds."""
+        clouds = batch["cloud"][:STRUCTURE_BATCH]
+        loss = 1e4 * chamfer_distance(self.structure(clouds), clouds)
+        return {"structure": loss, "loss": loss}
+
+
+def _alike(values: Tensor) -> Tensor:
+    known = values.nan_to_num(-1e3)
+    return (known[:, None] == known).all(dim=-1)

@@ -1,0 +1,66 @@
+"""Zadoks growth stages from counts of leaves and ears, and the dates between which a plant reached them."""
+
+import numpy as np
+import pandas as pd
+
+CODES = {  # in the order in which a plant reaches them: the stage's name, and the word for it in a description
+    10: ("first leaf through coleoptile", "seedling"),
+    11: ("first leaf unfolded", "seedling"),
+    12: ("2 leaves unfolded", "seedling"),
+    13: ("3 leaves unfolded", None),
+    21: ("main shoot and 1 tiller", None),
+    39: ("flag leaf unfolded", "booting"),
+    55: ("half of ear emerged", None),
+}
+ORDER = list(CODES)
+OPTIONAL = 21  # not every plant tillers
+MOST_DISSENT = 0.25
+STAGE_COLUMNS = ["plant", "zadoks", "stage", "not_before", "not_after", "days_after_sowing", "degree_days"]
+
+
+def code_of(unfolded: int, folded: int, ears: int) -> int | None:
+    """The latest code that one photo's counts show. Each growing shoot has one folded leaf, at its top."""
+    if ears and unfolded >= 2:
+        return 55
+    if unfolded >= 3 and folded != 1:
+        return 21 if folded else 39
+    return 10 + min(unfolded, 3) if unfolded + folded else None
+
+
+def plant_stages(photos: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame] | None:
+    """For one plant's photos, with `time` and their own `zadoks`: each one's code, and the rows of `stages.csv`.
+
+    The photos of one day vote, and the codes are the course, never going back, that the fewest photos dispute. None if
+    too many are far from any such course, as photos of several plants would be.
+    """
+    seen = photos["zadoks"].dropna().map(ORDER.index)
+    visit, days = pd.factorize(photos["time"].dt.normalize()[seen.index], sort=True)
+    if not len(days):
+        return None
+    distances = np.abs(seen.to_numpy(int)[:, None] - np.arange(len(ORDER)))
+    costs = np.zeros((len(days), len(ORDER)))
+    np.add.at(costs, visit, (distances > 0) + 0.1 * distances)
+    course = _cheapest_rising(costs)
+    # Between three leaves and the flag leaf, a miscount of the folded ones is no sign of another plant.
+    if (np.abs(course[visit] - seen) > np.where(course[visit] < ORDER.index(21), 1, 2)).mean() > MOST_DISSENT:
+        return None
+    visits, rows = photos.loc[seen.index].groupby(visit), []
+    for step, code in enumerate(ORDER[: course[-1] + 1]):
+        first = int(np.searchsorted(course, step))
+        if step >= course[0] and (code != OPTIONAL or course[first] == step):
+            shown = visits.get_group(first).sort_values("time").iloc[0]
+            before = visits["time"].max()[first - 1] if first else pd.NaT
+            rows.append([shown["plant"], code, CODES[code][0], before, *shown[["time", *STAGE_COLUMNS[-2:]]]])
+    codes = pd.Series(np.take(ORDER, course[visit]), seen.index)
+    return codes, pd.DataFrame(rows, columns=STAGE_COLUMNS)
+
+
+def _cheapest_rising(costs: np.ndarray) -> np.ndarray:
+    """(D,) a column for each row of (D, K) costs, never to the left of the one before, with the least sum."""
+    totals = costs.copy()
+    for row in range(1, len(costs)):
+        totals[row] += np.minimum.accumulate(totals[row - 1])
+    course = [costs.shape[1] - 1]
+    for row in totals[::-1]:
+        course.append(int(row[: course[-1] + 1].argmin()))
+    return np.array(course[:0:-1])
