@@ -121,3 +121,11 @@ def leaf_folder(tmp_path_factory):
     from plant3d.pipelines import simulate
 
     return simulate("wheat", tmp_path_factory.mktemp("leaves"), plants=8, seed=8, photos=True)
+
+
+@pytest.fixture(scope="session")
+def wheat_folder(tmp_path_factory):
+    """Thirty described photos of simulated wheat with their clouds, of which three are the test."""
+    from plant3d.pipelines import simulate
+
+    return simulate("wheat", tmp_path_factory.mktemp("wheat"), plants=30, seed=5)

@@ -20,6 +20,7 @@ SCORES = {
     "citrus_lai": ["scans", "mae", "r2", "lai_high"],
     "citrus_detection": ["scans", "boxes", "map50", "f1"],
     "wheat_detection": ["scans", "boxes", "map50"],
+    "wheat_reconstruction": ["scans", "cd", "r_precision", "inception_score"],
 }
 DETECTOR = ["--model.image_size=64", "--data.samples_per_epoch=8", "--trainer.max_epochs=1"]
 OTHERS = {  # the fixture with each task's data, and its flags
@@ -29,6 +30,10 @@ OTHERS = {  # the fixture with each task's data, and its flags
     ),
     "citrus_detection": ("crown_folder", ["--init-from=bundled", *DETECTOR]),
     "wheat_detection": ("leaf_folder", ["--model.width=2", *DETECTOR]),
+    "wheat_reconstruction": (
+        "wheat_folder",
+        ["--model.width=2", "--model.image_size=32", "--data.samples_per_epoch=48"],
+    ),
 }
 
 

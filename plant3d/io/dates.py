@@ -45,7 +45,7 @@ def read_times(cells: Sequence[str], path: Path) -> pd.DatetimeIndex:
 
 def time_cells(rows: Sequence[dict[str, str]]) -> list[str]:
     """Each row's date and time, from one column or from two."""
-    whole = ("datetime", "date time", "date_time", "date/time", "timestamp", "taken")
+    whole = ("datetime", "date_time", "timestamp", "taken")
     return [
         next(filter(None, map(row.get, whole)), None)
         or " ".join(filter(None, (_day_only(row), row.get("time"))))

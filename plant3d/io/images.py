@@ -154,7 +154,10 @@ def read_image(path: Path, longest: int | None = None) -> np.ndarray:
 
 def time_taken(path: Path) -> datetime | None:
     """By the camera's clock, if the file says."""
-    with suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError), Image.open(path) as image:
+    with (
+        suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError),
+        Image.open(path, formats=["JPEG", "PNG", "TIFF"]) as image,
+    ):
         stamp = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, "")
         return datetime.strptime(str(stamp).strip("\0 "), "%Y:%m:%d %H:%M:%S")
     return None

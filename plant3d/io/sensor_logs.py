@@ -12,28 +12,9 @@ from plant3d.errors import InputError
 from plant3d.io.dates import read_times, time_cells
 from plant3d.io.tables import number_in, read_table
 
-CELSIUS = (
-    "temp",
-    "temperature_c",
-    "temp_c",
-    "temp c",
-    "temp °c",
-    "temperature °c",
-    "air temperature",
-    "air_temperature",
-    "air temp",
-    "t",
-)
-FAHRENHEIT = ("temperature_f", "temp_f", "temp f", "temp °f", "temperature °f")
-HUMIDITY = (
-    "soil_humidity",
-    "soil humidity",
-    "soil_moisture",
-    "soil moisture",
-    "moisture",
-    "humidity",
-    "humidity_pct",
-)
+CELSIUS = ("temp", "temperature_c", "temp_c", "temp_°c", "temperature_°c", "air_temperature", "air_temp", "t")
+FAHRENHEIT = ("temperature_f", "temp_f", "temp_°f", "temperature_°f")
+HUMIDITY = ("soil_humidity", "soil_moisture", "moisture", "humidity", "humidity_pct")
 GAPS = {"", "na", "n/a", "nan", "null", "none", "-", "--", "err", "error", "#n/a"}
 PLAUSIBLE_C, WARMEST_MEAN_C = (-40, 60), 42
 LONGEST_GAP = pd.Timedelta(days=2)

@@ -19,7 +19,7 @@ WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")  # a spreadsheet gives these ba
 
 
 def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[str, str]]:
-    """Rows as text by lower-case column name, without those whose `key` is blank.
+    """Rows as text by column name, in lower case and with `_` for spaces, without those whose `key` is blank.
 
     The header is the first line that names the column `key`, or one of its `aliases`; `<key> name` tells which.
     A unit in brackets is cut from a column's name, and kept under `<name> unit`.
@@ -47,7 +47,8 @@ def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[s
 
 def _names(cells: list[str]) -> tuple[list[str], dict[str, str]]:
     parts = [UNIT.split(cell.strip().lower()) for cell in cells]
-    return [part[0] for part in parts], {f"{part[0]} unit": part[1] for part in parts if len(part) > 1}
+    names = [re.sub(r"[\s_/-]+", "_", part[0]) for part in parts]
+    return names, {f"{name} unit": part[1] for name, part in zip(names, parts, strict=True) if len(part) > 1}
 
 
 def number_in(row: dict[str, str], column: str, path: Path, name: str) -> float:

@@ -103,7 +103,7 @@ def wheat(
                         plant.cloud,
                         xyz=plant.cloud.xyz / plant.height * np.nan_to_num(facts["height_m"], nan=1),
                     )
-                    write(cloud, folder / CLOUDS / f"{stem}.ply")
+                    write(cloud, folder / CLOUDS / f"{stem}.laz")
                 return facts, shown(image, found.boxes, found.classes, cloud, len(images))
         except InputError as error:
             return str(error)

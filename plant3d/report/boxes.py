@@ -33,10 +33,14 @@ def draw_boxes(
 
 
 def save_sheet(
-    pictures: Mapping[str, Image.Image | np.ndarray], path: Path, caption: str, columns: int = 3
+    pictures: Mapping[str, Image.Image | np.ndarray],
+    path: Path,
+    caption: str,
+    columns: int = 3,
+    inches: float = 4,
 ) -> None:
     """The pictures in a grid, each under its title."""
-    rows, inches = max(1, -(-len(pictures) // columns)), min(4, 13 / columns)
+    rows = max(1, -(-len(pictures) // columns))
     figure = Figure(figsize=(inches * columns, (inches + 0.2) * rows + 0.3), layout="constrained")
     grid = figure.subplots(rows, columns, squeeze=False).ravel()
     for axes in grid:

@@ -19,6 +19,7 @@ HEADINGS = {
     "map50": "mAP@0.5",
     "map": "mAP@0.5:0.95",
     "mean_shape_cd": "(mean shape)",
+    "view_cd": "CD without depth",
     "r_precision": "R-precision",
     "inception_score": "IS",
     "follows_text": "follows text",

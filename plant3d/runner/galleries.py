@@ -7,12 +7,14 @@ import pandas as pd
 
 from plant3d.datamodules import CornDataModule
 from plant3d.datamodules.corn_samples import ScoredScans
+from plant3d.io.images import read_image
 from plant3d.predictors.checkpoints import load_model
 from plant3d.report.agreement import draw_agreement
+from plant3d.report.boxes import save_sheet
 from plant3d.report.completions import Example, draw_comparison
 from plant3d.runner.jobs import Job
 from plant3d.training.checkpointing import BEST
-from plant3d.training.results import SCANS
+from plant3d.training.results import EXAMPLES, SCANS
 
 
 def corn_gallery(jobs: Mapping[str, Job], groups: Sequence[str], path: Path, caption: str) -> None:
@@ -45,7 +47,14 @@ def lai_gallery(jobs: Mapping[str, Job], groups: Sequence[str], path: Path, capt
     draw_agreement({name: pd.read_csv(job.folder / SCANS) for name, job in jobs.items()}, path, caption)
 
 
+def stacked_examples(jobs: Mapping[str, Job], groups: Sequence[str], path: Path, caption: str) -> None:
+    """Each run's own picture of the same test items."""
+    pictures = {name: read_image(job.folder / EXAMPLES) for name, job in jobs.items()}
+    save_sheet(pictures, path, caption, columns=min(2, len(pictures)), inches=9)
+
+
 GALLERIES: dict[str, Callable[[Mapping[str, Job], Sequence[str], Path, str], None]] = {
     "corn_completion": corn_gallery,
     "citrus_lai": lai_gallery,
+    **dict.fromkeys(["citrus_detection", "wheat_detection", "wheat_reconstruction"], stacked_examples),
 }

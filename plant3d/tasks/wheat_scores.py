@@ -23,7 +23,15 @@ if TYPE_CHECKING:
     from plant3d.datamodules.wheat_samples import DescribedPhoto
 
 SAMPLED = (256, 512, 1024)
-SCORES = ("cd", "mean_shape_cd", "height_error", "leaf_error", *(f"instability_{count}" for count in SAMPLED))
+SCORES = (
+    "cd",
+    "view_cd",
+    "mean_shape_cd",
+    "height_error",
+    "leaf_error",
+    *(f"instability_{count}" for count in SAMPLED),
+)
+FLATTENED = np.array([1, 0, 1], np.float32)
 SCORED_POINTS, THUMBNAIL = 1024, 256
 
 
@@ -53,6 +61,7 @@ def score_wheat(
     seen = predictor.from_photo(known.pixels, found)
     points = mean_shape if seen is None else _scored(seen)
     scores = dict.fromkeys(SCORES, math.nan) | {"cd": _distance(points, known.cloud)}
+    scores["view_cd"] = _distance(points * FLATTENED, known.cloud * FLATTENED)
     scores["mean_shape_cd"] = _distance(mean_shape, known.cloud)
     told = None
     with suppress(InputError):  # a description that no plant fits

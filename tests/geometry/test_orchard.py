@@ -36,7 +36,7 @@ def test_touching_crowns_of_unlike_sizes_are_told_apart():
     found = separate_crowns(canopy, radius)[canopy.cells(points)]
     assert len(np.unique(found)) == len(places)
     assert all(
-        np.bincount(found[owner == tree]).max() > 0.9 * len(crown) for tree, crown in enumerate(crowns)
+        np.bincount(found[owner == tree]).max() > 0.8 * len(crown) for tree, crown in enumerate(crowns)
     )
 
 

@@ -88,6 +88,17 @@ def test_corns_tables_are_valid_and_share_their_common_rows(tmp_path, preset):
 
 
 @pytest.mark.parametrize(
+    "file",
+    sorted(f for crop in ("citrus", "wheat") for f in (CORN.parent / crop).glob("*.yaml")),
+    ids=lambda file: file.parent.name + file.stem,
+)
+def test_the_other_papers_tables_are_valid(tmp_path, file):
+    experiment = read_definition(file, Experiment)
+    experiment.rows = [experiment.rows[0], experiment.rows[-1]]
+    assert not [line.failure for line in plan_lines(experiment, "small", [], tmp_path) if line.failure]
+
+
+@pytest.mark.parametrize(
     ("change", "flags", "cause"),
     [
         ({"rows": [{"name": "a", "setings": {}}]}, [], "rows.0.setings"),

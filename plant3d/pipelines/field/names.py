@@ -29,7 +29,7 @@ Rows = Sequence[dict[str, str]]
 
 
 def name_columns(key: str) -> tuple[str, ...]:
-    return (key, f"{key}_id", f"{key} id", f"{key}id", f"{key} no", f"{key} number", "id", "name")
+    return (key, f"{key}_id", f"{key}id", f"{key}_no", f"{key}_number", "id", "name")
 
 
 def place_columns(rows: Rows) -> tuple[str, str] | None:

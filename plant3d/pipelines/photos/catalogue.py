@@ -13,9 +13,9 @@ from plant3d.io.images import time_taken
 from plant3d.io.tables import number_in, read_table
 
 COLUMNS = ["image", "plant", "time", "sowing_date", "mm_per_pixel"]
-IMAGE_COLUMNS = ("photo", "file", "filename", "file name", "file_name", "image name", "path")
-PLANT_COLUMNS = ("plant", "plant_id", "plant id", "pot", "id")
-SOWING_COLUMNS = ("sowing_date", "sowing date", "sown", "sowing", "sow_date", "date sown", "planting date")
+IMAGE_COLUMNS = ("photo", "file", "filename", "file_name", "image_name", "path")
+PLANT_COLUMNS = ("plant", "plant_id", "pot", "id")
+SOWING_COLUMNS = ("sowing_date", "sown", "sowing", "sow_date", "date_sown", "planting_date")
 DATE = r"(?<!\d)(20\d\d)-(0\d|1[0-2])-([0-3]\d)(?!\d)"
 SOWN = re.compile(rf"[ _-]*sown[ _-]*{DATE}", re.IGNORECASE)
 

@@ -20,11 +20,15 @@ STAGE_COLUMNS = ["plant", "zadoks", "stage", "not_before", "not_after", "days_af
 
 def code_of(unfolded: int, folded: int, ears: int) -> int | None:
     """The latest code that one photo's counts show. Each growing shoot has one folded leaf, at its top."""
-    if ears and unfolded >= 2:
+    leaves = unfolded + folded
+    if ears and leaves >= 2:
         return 55
-    if unfolded >= 3 and folded != 1:
-        return 21 if folded else 39
-    return 10 + min(unfolded, 3) if unfolded + folded else None
+    if unfolded >= 3 and not folded and leaves != 3:
+        return 39
+    if leaves >= 6 or (leaves == 5 and folded >= 2):  # a shoot keeps five leaves at most
+        return 21
+    # A young plant's top leaf is the folded one, whatever it looks like.
+    return 9 + min(leaves, 4) if leaves else None
 
 
 def plant_stages(photos: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame] | None:
@@ -44,12 +48,12 @@ def plant_stages(photos: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame] | None:
     # Between three leaves and the flag leaf, a miscount of the folded ones is no sign of another plant.
     if (np.abs(course[visit] - seen) > np.where(course[visit] < ORDER.index(21), 1, 2)).mean() > MOST_DISSENT:
         return None
-    visits, rows = photos.loc[seen.index].groupby(visit), []
+    dated, rows = photos.loc[seen.index].assign(visit=visit).sort_values("time"), []
     for step, code in enumerate(ORDER[: course[-1] + 1]):
         first = int(np.searchsorted(course, step))
         if step >= course[0] and (code != OPTIONAL or course[first] == step):
-            shown = visits.get_group(first).sort_values("time").iloc[0]
-            before = visits["time"].max()[first - 1] if first else pd.NaT
+            shown = dated[dated["visit"] == first].iloc[0]
+            before = dated["time"][dated["visit"] < first].max()
             rows.append([shown["plant"], code, CODES[code][0], before, *shown[["time", *STAGE_COLUMNS[-2:]]]])
     codes = pd.Series(np.take(ORDER, course[visit]), seen.index)
     return codes, pd.DataFrame(rows, columns=STAGE_COLUMNS)

@@ -43,6 +43,7 @@ class SurveyCloud:
     Attributes:
         sample: A few points from everywhere, in the file's coordinates.
         boxes: Tiles that hold every point once.
+        spacing: About how far apart the points lie, seen from above.
         density: Points on a square metre of open ground.
         radius: That of a usual crown, in metres.
     """
@@ -56,15 +57,10 @@ class SurveyCloud:
                 f"{path} has less than a point on two square metres, too few for trees. "
                 f"If it is not in {self.sample.unit}, pass --unit."
             )
-        self._spacing = CELL_M / np.sqrt(usual)
+        self.spacing = CELL_M / usual**0.5
         self.boxes = self._points.tiles(TILE_POINTS, LONGEST_TILE_M, SHORTEST_TILE_M)
         self._only: Tile | None = None
         self.density, self.radius = self._probe(path)
-
-    @property
-    def spacing(self) -> float:
-        """About how far apart the points lie, seen from above."""
-        return float(self._spacing)
 
     def tile(self, box: Box) -> Tile | None:
         """The trees' points in the box; None if it has none."""

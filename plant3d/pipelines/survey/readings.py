@@ -14,7 +14,7 @@ from plant3d.io.tables import read_table
 from plant3d.io.tree_sets import lai_in
 from plant3d.pipelines.field.names import Places, name_columns, place_columns
 
-LAI_COLUMNS = ("leaf area index", "leaf_area_index", "field_lai", "field lai", "lai_field", "measured lai")
+LAI_COLUMNS = ("leaf_area_index", "field_lai", "lai_field", "measured_lai")
 MATCHED = "matched"
 BEYOND_CROWN_M = 1.0
 CLEARLY_NEARER = 1.5

@@ -41,4 +41,4 @@ if (days.some((day) => typeof day === "number")) {
   byId("trait").onchange = drawGrowth;
   drawGrowth();
 } else byId("growth-section").remove();
-choose(0);
+choose(Math.max(0, column("leaf_count").indexOf(range(column("leaf_count"))[1])));

@@ -1,0 +1,71 @@
+"""`plant3d wheat`: `python -m benchmarks.wheat stages --plants N` on a simulated trial, or `counts DIR` on real photos.
+
+DIR holds the photos and `counts.csv`. Times are of the command line.
+"""
+
+import argparse
+import tempfile
+import time
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks import field
+from plant3d import load_model
+from plant3d.io.descriptions import EXAMPLE
+from plant3d.pipelines import simulate
+
+run = partial(field.run, verb="wheat", table="photos.csv")
+
+
+def stages(plants, seed, scratch):
+    trial = simulate("wheat", scratch / "trial", plants=plants, seed=seed, field=True)
+    flags = ["--manifest", trial / "sim_manifest.csv", "--sensors", trial / "sim_sensors.csv"]
+    photos = run([trial / "photos"], scratch / "out", *flags).merge(pd.read_csv(flags[1]), on="image")
+    print(
+        f"{len(photos)} photos; median height error {(photos['height_m'] / photos['true_height_m'] - 1).abs().median():.1%}"
+    )
+    found = pd.read_csv(scratch / "out" / "stages.csv", parse_dates=["not_before", "not_after"])
+    both = pd.read_csv(trial / "sim_stages.csv", parse_dates=["time"]).merge(
+        found, "outer", ["plant", "zadoks"]
+    )
+    middle = both["not_after"] - (both["not_after"] - both["not_before"]).fillna(pd.Timedelta(0)) / 2
+    near = (middle - both["time"]).abs() <= pd.Timedelta(days=2)
+    print(
+        f"Within 2 days: {near.mean():.1%} of {len(both)} dates, counting missed and spurious ones as wrong. By code:"
+    )
+    print(near.groupby(both["zadoks"]).mean().round(2).to_dict())
+    model = load_model("bundled", "wheat_reconstruction")
+    start = model.from_text(EXAMPLE) and time.perf_counter()
+    for number in range(10):
+        model.from_text(EXAMPLE, number)
+    print(f"{(time.perf_counter() - start) / 10:.2f} s a generated plant")
+
+
+def counts(folder, scratch):
+    both = run([folder], scratch / "out").merge(
+        pd.read_csv(folder / "counts.csv"), on="image", suffixes=("", "_true")
+    )
+    errors = both["leaf_count"] - both["leaf_count_true"]
+    print(
+        f"Leaf count of {len(both)} photos: mean error {errors.abs().mean():.2f}, bias {errors.mean():+.2f}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=["stages", "counts"])
+    parser.add_argument("folder", type=Path, nargs="?")
+    parser.add_argument("--plants", type=int, default=10)
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        if options.check == "stages":
+            stages(options.plants, options.seed, Path(name))
+        else:
+            counts(options.folder, Path(name))
+
+
+if __name__ == "__main__":
+    main()
