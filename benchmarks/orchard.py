@@ -1,7 +1,7 @@
-"""`plant3d orchard`: `python -m benchmarks.orchard survey DIR`, `forests DIR`, `touching` or `scale --trees N`.
+"""`plant3d orchard`: `python -m benchmarks.orchard survey DIR`, `forests DIR`, `touching`, `estimators` or `scale`.
 
 `survey` reads cloud.laz, ortho.tif, field_lai.csv and truth.csv; with --export it keeps the trees, with the readings
-to train on and the rest to test. `forests` reads four_trees.ply, MixedConifer.laz and Topography.laz. The other two
+to train on and the rest to test. `forests` reads four_trees.ply, MixedConifer.laz and Topography.laz. The others
 are simulated. Times are of the command line.
 """
 
@@ -9,6 +9,7 @@ import argparse
 import shutil
 import tempfile
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,8 @@ from plant3d.io.colour import colour_attributes
 from plant3d.io.crs import parse_crs
 from plant3d.io.las import write_chunks
 from plant3d.pipelines import orchard
-from plant3d.predictors.lai import lai_scores
+from plant3d.pipelines.survey.estimator import Estimator
+from plant3d.predictors.lai import LaiPredictor, TreeScan, lai_scores
 from plant3d.simulation.orchard_dataset import CRS, ORIGIN
 from plant3d.simulation.survey import Flight, survey_orchard
 
@@ -101,6 +103,34 @@ def touching(scratch):
         compare(pd.concat(trees, ignore_index=True), pd.concat(truths, ignore_index=True))
 
 
+def estimators():
+    """On twelve surveys that the bundled network has not seen, with readings that are 5% off."""
+    rows, models = (
+        [],
+        {"calibrated": Estimator.to_calibrate("cpu").predictor, "ridge": LaiPredictor("ridge", {})},
+    )
+    for seed in range(12):
+        grown = survey_orchard(rng := np.random.default_rng([78, seed]), 60, pixel_m=0.2)
+        scans = (
+            TreeScan(grown.xyz[grown.owner == n], grown.colours[grown.owner == n], None, grown.density)
+            for n in range(60)
+        )
+        order, trees = rng.permutation(60), [models["calibrated"].prepare(scan) for scan in scans]
+        trees, lai = [trees[row] for row in order], grown.trees["lai"].to_numpy()[order]
+        read = lai * rng.lognormal(0, 0.05, 60)
+        for (name, model), count in product(models.items(), (5, 10, 20, 40)):
+            model.settle(trees[:count], read[:count])
+            new = model.estimate(trees[count:])
+            inside = ((new["lai_low"] <= read[count:]) & (read[count:] <= new["lai_high"])).mean()
+            rows.append((name, count, lai_scores(new["lai"].to_numpy(), lai[count:])["r2"], inside))
+    print(
+        pd.DataFrame(rows, columns=["estimator", "readings", "R²", "inside"])
+        .groupby(["estimator", "readings"])
+        .mean()
+        .round(3)
+    )
+
+
 def scale(count, scratch):
     """One block of 100 trees, repeated on level ground, under an untiled orthophoto with 2,000 pixels a block."""
     rng = np.random.default_rng(5)
@@ -137,7 +167,7 @@ def scale(count, scratch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["survey", "forests", "touching", "scale"])
+    parser.add_argument("check", choices=["survey", "forests", "touching", "estimators", "scale"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--export", type=Path)
     parser.add_argument("--trees", type=int, default=10_000)
@@ -148,6 +178,7 @@ def main():
             "survey": lambda: survey(options.folder, scratch, options.export),
             "forests": lambda: forests(options.folder, scratch),
             "touching": lambda: touching(scratch),
+            "estimators": estimators,
             "scale": lambda: scale(options.trees, scratch),
         }[options.check]()
 

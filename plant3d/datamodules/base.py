@@ -64,6 +64,16 @@ class PlantData(LightningDataModule, Generic[Item]):
         """The items of each split that `root` sets apart; without splits, all of them under the key ''."""
         raise NotImplementedError
 
+    def scored(self, split: str) -> Dataset[Any]:
+        """A split as the task scores it. Each item has its `number`, and the set a table of `labels`."""
+        raise NotImplementedError
+
+    def val_dataloader(self) -> DataLoader[Any]:
+        return DataLoader(self.scored("val"), batch_size=1, collate_fn=itemgetter(0))
+
+    def test_dataloader(self) -> DataLoader[Any]:
+        return DataLoader(self.scored("test"), batch_size=1, collate_fn=itemgetter(0))
+
     @property
     def predictor(self) -> Any:
         """That of the task being run, which says how samples are prepared."""
@@ -140,11 +150,6 @@ class FreshSamples(DistributedSampler[int]):
     def __iter__(self) -> Iterator[int]:
         start = self.epoch * self.total_size
         return iter(range(start + self.rank, start + self.total_size, self.num_replicas))
-
-
-def scoring_loader(scored: Dataset[Any]) -> DataLoader[Any]:
-    """One item at a time, as it is."""
-    return DataLoader(scored, batch_size=1, collate_fn=itemgetter(0))
 
 
 def file_digest(path: Path) -> str:

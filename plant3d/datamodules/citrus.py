@@ -13,7 +13,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from plant3d.cloud import Axis
-from plant3d.datamodules.base import SPLITS, PlantData, file_digest, scoring_loader
+from plant3d.datamodules.base import SPLITS, PlantData, file_digest
 from plant3d.errors import InputError, check_settings, naming
 from plant3d.geometry.single_plant import metric_matrix
 from plant3d.io import read
@@ -162,23 +162,17 @@ class CitrusDataModule(PlantData[KnownTree]):
             self.predictor.densities.copy_(torch.stack(densities.aminmax()) * densities.all())
             self.predictor.knows_photos.fill_(any(tree.photographed for tree in self.plants["train"]))
             for split in SPLITS:
-                self.trees(split)
+                self.scored(split)
 
-    def trees(self, split: str) -> PreparedTrees:
+    def scored(self, split: str) -> PreparedTrees:
         if split not in self._prepared:
             self._prepared[split] = PreparedTrees(self.plants[split], self.predictor, self.up)
         return self._prepared[split]
 
     def train_dataloader(self) -> DataLoader[tuple[Trees, Tensor]]:
         return self.training_loader(
-            ShuffledTrees(self.trees("train"), self.samples_per_epoch, self.by_site, self.seed)
+            ShuffledTrees(self.scored("train"), self.samples_per_epoch, self.by_site, self.seed)
         )
-
-    def val_dataloader(self) -> DataLoader[Reading]:
-        return scoring_loader(self.trees("val"))
-
-    def test_dataloader(self) -> DataLoader[Reading]:
-        return scoring_loader(self.trees("test"))
 
 
 def _prepare(tree: KnownTree, predictor: LaiPredictor, up: Axis) -> Trees:

@@ -7,10 +7,10 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from plant3d.cloud import Axis
-from plant3d.datamodules.base import PlantData, scoring_loader
+from plant3d.datamodules.base import PlantData
 from plant3d.datamodules.corn_folders import Plant, find_plants, resplit, split_plants
-from plant3d.datamodules.corn_samples import Scan, ScoredScans, Shapes, TrainingPairs
-from plant3d.datamodules.organ_samples import LabelledPlant, LabelledPlants, LabelledSamples, check_labelled
+from plant3d.datamodules.corn_samples import ScoredScans, Shapes, TrainingPairs
+from plant3d.datamodules.organ_samples import LabelledPlants, LabelledSamples, check_labelled
 from plant3d.errors import InputError, check_settings
 from plant3d.predictors.corn import Preparation, Protocol
 from plant3d.simulation.corn_dataset import SIMULATOR_VERSION, write_corn_dataset
@@ -102,17 +102,11 @@ class CornDataModule(PlantData[Plant]):
         )
         return self.training_loader(pairs)
 
-    def val_dataloader(self) -> DataLoader[Scan | LabelledPlant]:
-        return self._scans("val")
-
-    def test_dataloader(self) -> DataLoader[Scan | LabelledPlant]:
-        return self._scans("test")
-
-    def _scans(self, split: str) -> DataLoader[Scan | LabelledPlant]:
+    def scored(self, split: str) -> ScoredScans | LabelledPlants:
         self._preparation()
         if split not in self._scored:
             self._scored[split] = (LabelledPlants if self._labels_organs else ScoredScans)(self.plants[split])
-        return scoring_loader(self._scored[split])
+        return self._scored[split]
 
     @property
     def _labels_organs(self) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 from torch import Tensor
 from torch.utils.data import DataLoader
 
-from plant3d.datamodules.base import PlantData, scoring_loader
+from plant3d.datamodules.base import PlantData
 from plant3d.datamodules.photo_folders import LabelledImage, find_labelled, split_labelled
-from plant3d.datamodules.photo_samples import Boxed, Images, TrainingViews, collate_views
+from plant3d.datamodules.photo_samples import Images, TrainingViews, collate_views
 from plant3d.errors import check_settings
 from plant3d.simulation.photo_sets import SIMULATOR_VERSION, write_crown_photos, write_leaf_photos
 
@@ -83,7 +83,7 @@ class DetectionDataModule(PlantData[LabelledImage]):
             for split, images in self.plants.items():
                 for index, image in enumerate(images):
                     if not image.simulated:
-                        self._split(split)[index]
+                        self.scored(split)[index]
 
     def box_sizes(self) -> np.ndarray:
         """(N, 2) widths and heights, in pixels, of boxes as training shows them."""
@@ -94,15 +94,9 @@ class DetectionDataModule(PlantData[LabelledImage]):
     def train_dataloader(self) -> DataLoader[tuple[Tensor, Tensor]]:
         return self.training_loader(self._views(), collate_views)
 
-    def val_dataloader(self) -> DataLoader[Boxed]:
-        return scoring_loader(self._split("val"))
-
-    def test_dataloader(self) -> DataLoader[Boxed]:
-        return scoring_loader(self._split("test"))
-
     def _views(self) -> TrainingViews:
         return TrainingViews(
-            self._split("train"),
+            self.scored("train"),
             self.training_items()[1],
             self.predictor,
             length=self.samples_per_epoch,
@@ -111,7 +105,7 @@ class DetectionDataModule(PlantData[LabelledImage]):
             seed=self.seed,
         )
 
-    def _split(self, split: str) -> Images:
+    def scored(self, split: str) -> Images:
         if split not in self._images:
             images = self.training_items()[0] if split == "train" else self.plants[split]
             self._images[split] = Images(images, self.predictor)

@@ -8,9 +8,8 @@ from typing import Any
 from torch.utils.data import DataLoader
 
 from plant3d.cloud import Axis
-from plant3d.datamodules.base import SPLITS, PlantData, draw_splits, scoring_loader
+from plant3d.datamodules.base import SPLITS, PlantData, draw_splits
 from plant3d.datamodules.wheat_samples import (
-    DescribedPhoto,
     DescribedPhotos,
     KnownPhoto,
     OrganSamples,
@@ -99,21 +98,15 @@ class WheatDataModule(PlantData[KnownPhoto]):
             }
         if stage == "fit" and self._samples is None:  # a bad file should stop the run now, not an hour in
             kind = OrganSamples if self.predictor.needs_boxes else PhotoSamples
-            self._samples = kind(self.photos("train"), self.predictor, self.samples_per_epoch, self.seed)
+            self._samples = kind(self.scored("train"), self.predictor, self.samples_per_epoch, self.seed)
             for split in SPLITS[1:]:
                 for index, photo in enumerate(self.plants[split]):
                     if not photo.simulated:
-                        self.photos(split)[index]
+                        self.scored(split)[index]
 
-    def photos(self, split: str) -> DescribedPhotos:
+    def scored(self, split: str) -> DescribedPhotos:
         return DescribedPhotos(self.plants[split], self.up)
 
     def train_dataloader(self) -> DataLoader[Any]:
         assert self._samples is not None
         return self.training_loader(self._samples)
-
-    def val_dataloader(self) -> DataLoader[DescribedPhoto]:
-        return scoring_loader(self.photos("val"))
-
-    def test_dataloader(self) -> DataLoader[DescribedPhoto]:
-        return scoring_loader(self.photos("test"))

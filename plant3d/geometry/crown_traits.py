@@ -7,7 +7,7 @@ import shapely
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from plant3d.errors import InputError
-from plant3d.geometry.sampling import first_in_voxel, voxel_keys, voxel_members
+from plant3d.geometry.sampling import voxel_keys, voxel_members
 
 FEWEST_POINTS, MOST_POINTS, SAMPLES = 12, 12_000, 1536
 NEIGHBOURS = (3, 10, 24)
@@ -110,17 +110,6 @@ def crown_features(
         brightness[height >= quartiles[2]].mean() - brightness[height <= quartiles[0]].mean(),
     ]
     return np.array(statistics, np.float32), features.astype(np.float16)
-
-
-def top_view(points: np.ndarray, colours: np.ndarray, pixel: float) -> np.ndarray:
-    """(rows, columns, 3) the highest point's colour in each pixel, with north up; black where there is none."""
-    order = np.argsort(-points[:, 2])
-    places = (points[order, :2] - [points[:, 0].min(), points[:, 1].max()]) * [1, -1]
-    seen = first_in_voxel(places, pixel)
-    column, row = np.floor(places[seen] / pixel).astype(int).T
-    image = np.zeros((row.max() + 1, column.max() + 1, 3), np.uint8)
-    image[row, column] = colours[order[seen]]
-    return image
 
 
 def _sight_lines(points: np.ndarray, from_the_top: np.ndarray, slant: tuple[float, float]) -> np.ndarray:

@@ -51,7 +51,7 @@ class Detector(nn.Module):
         classes: The names of the classes, by number.
         tiled: Whether it works through an image at full size, or looks at all of it at once.
         image_size: The side of the images that it trains on.
-        threshold: The lowest score that is reported: the one that gave the best F1 in validation.
+        threshold: The lowest score that is reported. Validation sets it.
     """
 
     classes: ClassVar[tuple[str, ...]]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 from PIL import Image
 from scipy.special import chdtri, ndtri
 from torch import Tensor, nn
@@ -35,9 +36,9 @@ NETWORKS: dict[str, type[LaiNetwork]] = {
     "ridge": Ridge,
 }
 CONFIDENCE = 0.9
-ASSURANCE = (
-    0.75  # a few errors only hint at their spread: it is no larger than assumed in this share of surveys
-)
+# A few errors only hint at their spread. It is no larger than assumed in this share of surveys.
+ASSURANCE = 0.75
+SOBERING_ERRORS = 2  # as large as a constant guess makes
 SHARED_SCALE_M = 6.0
 USUAL_DENSITY = 500.0  # stands in where a data set does not give the survey's
 RANGE_SLACK = 0.5  # of a statistic's range among the known trees
@@ -136,9 +137,7 @@ class LaiPredictor(nn.Module):
         )
 
     @torch.no_grad()
-    def settle(
-        self, prepared: Sequence[Trees], lai: np.ndarray, errors: np.ndarray | None = None
-    ) -> np.ndarray | None:
+    def settle(self, prepared: Sequence[Trees], lai: np.ndarray, errors: ArrayLike = ()) -> np.ndarray | None:
         """Learn the range of these trees, and the interval's width.
 
         Args:
@@ -155,9 +154,12 @@ class LaiPredictor(nn.Module):
             # A known tree's own leverage already widens its left-out error, as `doubt` will widen a new tree's.
             shrinkage = (2 - self.network.doubt(trees).square()).clamp(min=0.05).sqrt()
             errors = ((steadied(crossed) - steadied(readings)) * shrinkage).cpu().numpy()
-        assert errors is not None
+        else:
+            # The validation trees also chose the checkpoint, and a few can always be fitted by luck.
+            errors = np.append(errors, [float(steadied(readings).std())] * SOBERING_ERRORS)
         self.margin.fill_(
-            ndtri((1 + CONFIDENCE) / 2) * np.sqrt(np.sum(errors**2) / chdtri(len(errors), ASSURANCE))
+            ndtri((1 + CONFIDENCE) / 2)
+            * np.sqrt(np.square(errors).sum() / chdtri(np.size(errors), ASSURANCE))
         )
         return None if crossed is None else crossed.cpu().numpy()
 

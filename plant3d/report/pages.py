@@ -26,7 +26,7 @@ def write_report(path: Path, name: str, data: dict[str, Any], viewer: bool = Fal
     }
     # With no "<" in it, no name can end the element that holds the data. It goes in last, so none is expanded.
     parts["data"] = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
-    page = text(f"{name}.html")
+    page = text("shell.html").replace("{{name}}", f"plant3d {name}").replace("{{body}}", text(f"{name}.html"))
     for key, part in parts.items():
         page = page.replace(f"{{{{{key}}}}}", part)
     with atomic_path(path) as temporary:

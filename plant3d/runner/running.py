@@ -91,7 +91,10 @@ def _draw(plan: Experiment, lines: Sequence[Line], table: pd.DataFrame, path: Pa
     }
     caption = f"{method(table)['Data']}; {method(table)['Budget a run']}."
     if jobs and plan.curves:
-        logs = {name: pd.read_csv(job.folder / METRICS, index_col="step") for name, job in jobs.items()}
+        logs = {
+            name: pd.read_csv(job.folder / METRICS, index_col="step").filter(plan.curves)
+            for name, job in jobs.items()
+        }
         metrics = pd.concat([log.add_prefix(f"{name}: ") for name, log in logs.items()], axis=1).sort_index()
         panels = [[f"{name}: {value}" for name in jobs] for value in plan.curves]
         draw_curves(metrics.reset_index(), panels, curves, caption)

@@ -132,4 +132,4 @@ class CitrusLAI(Task):
 
     def _trees(self, split: str) -> "PreparedTrees":
         data: Any = self.trainer.datamodule  # type: ignore[attr-defined]
-        return data.trees(split)
+        return data.scored(split)

@@ -17,7 +17,13 @@ from plant3d.predictors.detection import Detections, Detector
 from plant3d.predictors.leaves import network_class
 from plant3d.report.boxes import draw_boxes, save_sheet
 from plant3d.tasks.base import Task
-from plant3d.tasks.detection_scores import Judged, best_threshold, detection_scores, find_hits
+from plant3d.tasks.detection_scores import (
+    Judged,
+    best_threshold,
+    counting_threshold,
+    detection_scores,
+    find_hits,
+)
 from plant3d.tasks.schedules import Schedule
 
 if TYPE_CHECKING:
@@ -73,7 +79,9 @@ class Detection(Task):
 
     def adjust(self) -> None:
         sources = self.scans.groupby("source").groups.values()
-        if threshold := best_threshold([[self.outcomes[number] for number in rows] for rows in sources]):
+        best = best_threshold([[self.outcomes[number] for number in rows] for rows in sources])
+        counting = None if self.predictor.tiled else counting_threshold(list(self.outcomes.values()))
+        if threshold := counting or best:
             self.predictor.threshold.fill_(threshold)
 
     def pooled(self, scans: pd.DataFrame) -> dict[str, float]:

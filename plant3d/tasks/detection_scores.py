@@ -72,6 +72,12 @@ def best_threshold(sources: Sequence[Sequence[Judged]]) -> float | None:
     )  # a plateau's middle is steadier
 
 
+def counting_threshold(images: Sequence[Judged]) -> float | None:
+    """The score above which there are as many boxes as objects, so that counts have no bias; None if too few."""
+    scores, total = _ranked(images)[0], sum(len(image.classes) for image in images)
+    return float(scores[total - 1]) if 0 < total <= len(scores) else None
+
+
 def _ranked(images: Sequence[Judged]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     found = Detections.joined([image.found for image in images])
     order = np.argsort(-found.scores, kind="stable")

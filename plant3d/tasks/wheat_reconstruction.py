@@ -11,6 +11,7 @@ from torch import Tensor
 
 from plant3d.errors import InputError
 from plant3d.models.settings import with_defaults
+from plant3d.models.wheat.chain import OptimizerName
 from plant3d.models.wheat.damsm import EncoderName
 from plant3d.ops import chamfer_distance
 from plant3d.predictors.wheat import (
@@ -53,6 +54,7 @@ class WheatReconstruction(Task):
         damsm_lr: attngan_points: the rate of DAMSM's stage.
         points_lr: attngan_points: the rate of the point set generator's stage.
         structure_lr: attngan_points: the rate of the structure points' stage.
+        optimizer: attngan_points: `adam` as published, or `muon`, which needs far fewer steps.
     """
 
     task = "wheat_reconstruction"
@@ -80,6 +82,7 @@ class WheatReconstruction(Task):
         damsm_lr: float | None = None,
         points_lr: float | None = None,
         structure_lr: float | None = None,
+        optimizer: OptimizerName | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         training = {name: given.pop(name) for name in TRAINING_SETTINGS}
@@ -111,7 +114,7 @@ class WheatReconstruction(Task):
         if self.fresh:
             self.predictor.network.load_pretrained()
         if not self.trainer.ckpt_path:
-            photos = self.trainer.datamodule.photos("train")  # type: ignore[attr-defined]
+            photos = self.trainer.datamodule.scored("train")  # type: ignore[attr-defined]
             clouds = [photos.cloud(index) for index in range(min(len(photos), MEAN_SHAPE_PLANTS))]
             self.predictor.mean_shape.copy_(_mean_shape(torch.from_numpy(np.stack(clouds))))
 

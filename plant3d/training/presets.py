@@ -182,9 +182,8 @@ TASKS = {
         networks={
             "attngan_points": {
                 "paper": _paper(2e-4, 20, 1200, check_every=50) | {"data.studio": True},
-                "small": _decaying(
-                    1e-3, 16, 24000, epochs=1, width=8, image_size=64, image_encoder="small", points_lr=2e-3
-                )
+                "small": _decaying(1.5e-3, 16, 48000, epochs=1, width=8, image_size=64, image_encoder="small")
+                | {"model.optimizer": "muon", "model.damsm_lr": 4e-3, "model.points_lr": 3e-3}
                 | {"data.studio": True, "data.simulated_plants": 1200},
             },
             "grass_parameters": {  # `paper` is the bundled model's recipe

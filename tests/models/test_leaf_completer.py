@@ -92,7 +92,8 @@ def test_it_overfits_one_plant(pair):
 def test_muon_takes_orthogonal_steps_and_adams_for_the_rest():
     torch.manual_seed(0)
     matrix, bias, twin = (torch.zeros(shape, requires_grad=True) for shape in ((48, 16), (5,), (5,)))
-    muon, adam = Muon([matrix], [bias], lr=0.1, decay=0), torch.optim.Adam([twin], lr=0.1, betas=(0.9, 0.99))
+    groups = [{"params": [matrix], "orthogonal": True}, {"params": [bias], "orthogonal": False}]
+    muon, adam = Muon(groups, lr=0.1, decay=0), torch.optim.Adam([twin], lr=0.1, betas=(0.9, 0.99))
     matrix.grad = torch.randn(48, 16) * torch.logspace(0, -1.5, 16)
     for _ in range(3):
         bias.grad = twin.grad = torch.randn(5)

@@ -11,6 +11,7 @@ from scipy.spatial import KDTree
 import plant3d
 from plant3d import InputError, fit
 from plant3d.cli import main
+from plant3d.geometry.bare_earth import bare_earth
 from plant3d.io.crs import WGS84, reproject
 from plant3d.io.images import read_image
 from plant3d.pipelines import orchard
@@ -132,6 +133,13 @@ def test_a_calibration_is_refused_for_a_sparser_cloud(cloud, done, tmp_path):
     plant3d.write(cloud.select(slice(None, None, 4)), tmp_path / "sparse.laz")
     with pytest.raises(InputError, match="points on a square metre"):
         orchard(tmp_path / "sparse.laz", tmp_path / "out", checkpoints=[done / "calibration.ckpt"])
+
+
+def test_a_cloud_without_its_ground_is_refused(cloud, tmp_path):
+    local = cloud.xyz - cloud.xyz.min(axis=0)
+    plant3d.write(cloud.select(local[:, 2] > bare_earth(local, 0.1).at(local) + 0.4), tmp_path / "crowns.laz")
+    with pytest.raises(InputError, match="no ground"):
+        orchard(tmp_path / "crowns.laz", tmp_path / "out")
 
 
 def test_names_plots_and_dates_reach_the_tables(orchard_survey, trees, tmp_path):

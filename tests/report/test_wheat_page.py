@@ -8,7 +8,7 @@ NAME = "</script><img src=x onerror=alert(1)>"
 READER = """
 const seen = { curves: document.querySelectorAll("polyline").length, images: document.images.length };
 const picture = byId("view").toDataURL();
-document.querySelectorAll("circle")[3].dispatchEvent(new MouseEvent("click"));
+document.querySelectorAll("circle")[0].dispatchEvent(new MouseEvent("click"));
 seen.chosen = byId("photo-title").textContent;
 seen.redrawn = byId("view").toDataURL() !== picture;
 """
@@ -16,7 +16,7 @@ seen.redrawn = byId("view").toDataURL() !== picture;
 
 def test_growth_curves_lead_to_each_photo_and_names_stay_text(tmp_path, maize, browse):
     photos = pd.DataFrame(
-        {"image": [*"abc", NAME], "plant": ["one", "one", NAME, NAME], "leaf_count": [1, 3, 2, 4]}
+        {"image": [NAME, *"abc"], "plant": ["one", "one", NAME, NAME], "leaf_count": [1, 3, 2, 4]}
     )
     photos = photos.assign(
         time=pd.date_range("2027-03-01", periods=4), days_after_sowing=np.nan, height_m=np.nan

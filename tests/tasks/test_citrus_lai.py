@@ -93,6 +93,12 @@ def test_nine_in_ten_new_trees_fall_in_their_interval():
     assert 0.88 < np.mean(inside) < 0.96
 
 
+def test_two_lucky_validation_trees_do_not_make_a_network_sure(tree):
+    predictor = LaiPredictor("pcnet", {"width": 4})
+    predictor.settle([predictor.prepare(tree)] * 4, np.array([1, 2, 3, 4.0]), errors=np.zeros(2))
+    assert predictor.margin > 0.3
+
+
 @pytest.mark.parametrize(
     "flags",
     [

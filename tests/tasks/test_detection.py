@@ -10,7 +10,13 @@ from plant3d.models.detection.yolov4 import ANCHORS
 from plant3d.pipelines import detect, evaluate
 from plant3d.predictors.detection import Detections
 from plant3d.tasks import CitrusDetection
-from plant3d.tasks.detection_scores import Judged, best_threshold, detection_scores, find_hits
+from plant3d.tasks.detection_scores import (
+    Judged,
+    best_threshold,
+    counting_threshold,
+    detection_scores,
+    find_hits,
+)
 
 BRIEF = ["--preset=small", "--trainer.accelerator=cpu", "--data.num_workers=0", "--trainer.max_epochs=1"]
 TINY = ["--model.width=2", "--model.image_size=64", "--data.batch_size=2", "--data.samples_per_epoch=4"]
@@ -48,6 +54,7 @@ def test_map_is_cocos():
 def test_a_crowded_image_can_be_perfect():
     images = [judged(0, 400, noise=0)]
     assert set(detection_scores(images, 0).values()) == {1}
+    assert counting_threshold(images) == images[0].found.scores[-1]
     assert best_threshold([images]) < 0.05
 
 

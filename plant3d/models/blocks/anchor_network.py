@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from plant3d.errors import check_settings
 from plant3d.models.blocks.stem_attention import HEAD_WIDTH, NEIGHBOURS, Anchors, Block, LocalShape
-from plant3d.models.muon import Muon
+from plant3d.models.muon import Muon, muon_groups
 from plant3d.ops import farthest_point_sample, gather_points
 
 
@@ -35,10 +35,7 @@ class AnchorNetwork(nn.Module):
         return features, anchors, plane, index
 
     def optimizer(self, lr: float) -> torch.optim.Optimizer:
-        groups: dict[bool, list[Tensor]] = {True: [], False: []}
-        for name, p in self.named_parameters():
-            groups[p.ndim == 2 and min(p.shape) > HEAD_WIDTH and "output" not in name].append(p)
-        return Muon(groups[True], groups[False], lr)
+        return Muon(muon_groups(self, thinnest=HEAD_WIDTH + 1), lr)
 
 
 def full_precision(like: Tensor) -> torch.autocast:

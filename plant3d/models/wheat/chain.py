@@ -1,7 +1,6 @@
 """The wheat paper's chain: text to image by AttnGAN, image to points, and points to structure points."""
 
-from collections.abc import Collection
-from typing import Any
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +8,7 @@ from torch.nn.functional import avg_pool2d, cross_entropy
 
 from plant3d.errors import check_settings
 from plant3d.io.descriptions import STAGES
+from plant3d.models.muon import Muon, muon_groups
 from plant3d.models.wheat.attngan import SCALES, Discriminator, Generator
 from plant3d.models.wheat.damsm import EncoderName, ImageEncoder, TextEncoder, matching_loss
 from plant3d.models.wheat.point_sets import PointSetGenerator, point_set_loss
@@ -17,7 +17,9 @@ from plant3d.models.wheat.words import forget_some
 from plant3d.ops import chamfer_distance
 
 Batch = dict[str, Tensor]
+OptimizerName = Literal["adam", "muon"]
 STRUCTURE_BATCH = 4
+LOGGED = ("damsm", "discriminator", "generator", "matching", "points", "structure")
 
 
 class AttnGanPoints(nn.Module):
@@ -26,7 +28,7 @@ class AttnGanPoints(nn.Module):
     `damsm_weight` is the paper's λ. The three rates are those of the stages other than the GAN's.
     """
 
-    shares = {"damsm": 0.15, "gan": 0.5, "points": 0.25, "structure": 0.1}  # noqa: RUF012  (of a run)
+    shares = {"damsm": 0.25, "gan": 0.45, "points": 0.22, "structure": 0.08}  # noqa: RUF012  (of a run)
 
     def __init__(
         self,
@@ -38,6 +40,7 @@ class AttnGanPoints(nn.Module):
         damsm_lr: float = 2e-3,
         points_lr: float = 3e-5,
         structure_lr: float = 1e-2,
+        optimizer: OptimizerName = "adam",
     ) -> None:
         super().__init__()
         checks = [
@@ -47,7 +50,7 @@ class AttnGanPoints(nn.Module):
         ]
         check_settings("model", checks)
         self.image_size, self.damsm_weight, self.joint_damsm = image_size, damsm_weight, joint_damsm
-        self.rates = damsm_lr, points_lr, structure_lr
+        self.rates, self.optimizer_name = (damsm_lr, points_lr, structure_lr), optimizer
         self.text, self.image = TextEncoder(8 * width), ImageEncoder(8 * width, image_encoder)
         self.stage_guess = nn.Linear(8 * width, len(STAGES))  # for an inception score that knows wheat
         self.generator = Generator(width, 8 * width, image_size)
@@ -73,23 +76,28 @@ class AttnGanPoints(nn.Module):
         }
         for part in self.children():  # what is not learning must keep its batch statistics
             part.train(part in learning[stage])
-        return getattr(self, f"_{stage}_losses")(batch)
+        idle = dict.fromkeys(
+            LOGGED, torch.tensor(torch.nan)
+        )  # or a logger would go on repeating their last values
+        return idle | getattr(self, f"_{stage}_losses")(batch)
 
     def optimizer(self, lr: float) -> torch.optim.Optimizer:
-        parts: list[Collection[nn.Module]] = [
-            (self.text, self.image, self.stage_guess),
-            [self.points],
-            [self.structure],
-        ]
-        groups: list[dict[str, Any]] = [
-            {"params": [p for part in group for p in part.parameters() if p.requires_grad], "lr": rate}
-            for group, rate in zip(parts, self.rates, strict=True)
-        ]
-        rivals: dict[str, Any] = {
-            "params": [*self.generator.parameters(), *self.discriminators.parameters()],
-            "betas": (0.5, 0.999),
-        }
-        return torch.optim.Adam([rivals, *groups], lr)
+        matchers = nn.ModuleList([self.text, self.image, self.stage_guess])
+        rivals = nn.ModuleList([self.generator, self.discriminators])
+        parts = zip(
+            (rivals, matchers, self.points, self.structure),
+            (lr, *self.rates),
+            (0.5, 0.9, 0.9, 0.9),
+            strict=True,
+        )
+        if self.optimizer_name == "muon":
+            return Muon(
+                [group for part, rate, beta in parts for group in muon_groups(part, lr=rate, momentum=beta)],
+                lr,
+            )
+        return torch.optim.Adam(
+            [{"params": part.parameters(), "lr": rate, "betas": (beta, 0.999)} for part, rate, beta in parts]
+        )
 
     def _damsm_losses(self, batch: Batch) -> Batch:
         values = forget_some(batch["values"], 0.25)
@@ -122,8 +130,10 @@ class AttnGanPoints(nn.Module):
         return {"points": loss, "loss": loss}
 
     def _structure_losses(self, batch: Batch) -> Batch:
-        """Eq. 7, which needs nothing but the clouds."""
-        clouds = batch["cloud"][:STRUCTURE_BATCH]
+        """Eq. 7, on true clouds and on those of the stage before, which are what it will be given."""
+        with torch.no_grad():
+            made = self.points(batch["image"][: STRUCTURE_BATCH // 2])
+        clouds = torch.cat([made, batch["cloud"][-len(made) :, : made.shape[1]]])
         loss = 1e4 * chamfer_distance(self.structure(clouds), clouds)
         return {"structure": loss, "loss": loss}
 

@@ -30,6 +30,11 @@ class PointSetGenerator(nn.Module):
             nn.Linear(128 * width, 64 * width),
             nn.ReLU(),
         )
+        for (
+            layer
+        ) in self.modules():  # without batch norm, torch's default leaves nothing of the image by the end
+            if isinstance(layer, nn.Conv2d | nn.Linear):
+                nn.init.kaiming_normal_(layer.weight, a=0.5)
         self.dense_output, self.map_output = (
             nn.Linear(64 * width, 3 * DENSE_POINTS),
             nn.Conv2d(widths[-4], 3, 3, padding=1),
@@ -40,7 +45,9 @@ class PointSetGenerator(nn.Module):
         images = interpolate(images, self.shape, mode="bilinear").contiguous(
             memory_format=torch.channels_last
         )
-        maps = [relu(self.first(images))]
+        maps = [
+            relu(self.first(3 * (images - images.mean(dim=(2, 3), keepdim=True))))
+        ]  # a plant covers few pixels
         for step in self.encoder:
             maps.append(step(maps[-1]))
         maps = maps[-4:]

@@ -17,26 +17,26 @@ FULL_WIDTH = 32
 
 
 class StructurePoints(nn.Module):
-    """A narrower network also groups fewer neighbours, in proportion."""
+    """A narrower network also groups fewer neighbours and drops fewer features, in proportion."""
 
     def __init__(self, width: int = FULL_WIDTH) -> None:
         super().__init__()
-        self.width, self.levels, channels = width, nn.ModuleList(), 0
+        self.width, self.levels, channels = width, nn.ModuleList(), 3
         for _, scales in LEVELS:
             layers = [[size * width // FULL_WIDTH for size in sizes] for *_, sizes in scales]
             self.levels.append(nn.ModuleList(GlobalAbstraction(channels, sizes) for sizes in layers))
             channels = sum(sizes[-1] for sizes in layers)
-        hidden = POINTS * width // FULL_WIDTH
+        hidden, dropout = POINTS * width // FULL_WIDTH, 0.2 * width / FULL_WIDTH
         self.head = nn.Sequential(
-            *(nn.Dropout(0.2), nn.Linear(channels, hidden), PointBatchNorm(hidden), nn.ReLU()),
-            *(nn.Dropout(0.2), nn.Linear(hidden, POINTS), PointBatchNorm(POINTS)),
+            *(nn.Dropout(dropout), nn.Linear(channels, hidden), PointBatchNorm(hidden), nn.ReLU()),
+            *(nn.Dropout(dropout), nn.Linear(hidden, POINTS), PointBatchNorm(POINTS)),
         )
         # From a gain of 1 it takes thousands of steps before the softmax can choose.
         nn.init.constant_(self.head[-1].weight, 5.0)  # type: ignore[arg-type]
 
     def forward(self, points: Tensor) -> Tensor:
         """(B, N, 3) to (B, 1024, 3), by the wheat paper's Eq. 6."""
-        features = points[..., :0]
+        features = points  # so few neighbours cannot tell where in the plant they are
         for (count, scales), pools in zip(LEVELS, self.levels, strict=True):
             centres, found = spread_subset(points, min(count, points.shape[1])), []
             for (radius, neighbours, _), pool in zip(scales, pools, strict=True):  # type: ignore[call-overload]

@@ -23,9 +23,9 @@ def code_of(unfolded: int, folded: int, ears: int) -> int | None:
     leaves = unfolded + folded
     if ears and leaves >= 2:
         return 55
-    if unfolded >= 3 and not folded and leaves != 3:
+    if unfolded >= 4 and not folded:
         return 39
-    if leaves >= 6 or (leaves == 5 and folded >= 2):  # a shoot keeps five leaves at most
+    if leaves >= 6 or (leaves >= 4 and folded >= 2):  # a shoot keeps five leaves at most
         return 21
     # A young plant's top leaf is the folded one, whatever it looks like.
     return 9 + min(leaves, 4) if leaves else None

@@ -5,12 +5,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import shapely
 
 from plant3d.cloud import Axis, Cloud, Unit
 from plant3d.errors import InputError, naming
 from plant3d.geometry.bare_earth import bare_earth
 from plant3d.geometry.crowns import find_foliage, usual_radius
-from plant3d.geometry.sampling import random_subset, voxel_members
+from plant3d.geometry.sampling import first_in_voxel, random_subset, voxel_members
 from plant3d.geometry.single_plant import FEWEST_POINTS, LocalFrame, check_extent
 from plant3d.geometry.spilled import Box, SpilledPoints
 from plant3d.io import read_chunks
@@ -24,13 +25,15 @@ NOISE_CLASSES = (7, 18)
 class Tile(NamedTuple):
     """The points of trees: `xyz` (N, 3), their `colours` (N, 3) and `heights` (N,) above the ground.
 
-    `open_density` is the number of points on a square metre of open ground; NaN if there is none.
+    `open_density` is the number of points on a square metre of open ground; NaN if there is none. A cloud
+    that is mostly crowns, with voids between them, is taken not to have its ground.
     """
 
     xyz: np.ndarray
     colours: np.ndarray
     heights: np.ndarray
     open_density: float
+    has_ground: bool
 
     @property
     def foliage(self) -> np.ndarray:
@@ -77,8 +80,11 @@ class SurveyCloud:
         side = max(1.0, 5 * self.spacing)
         square = voxel_members(xyz[:, :2], side)[1]
         counts = np.delete(np.bincount(square), np.unique(square[rows]))
+        has_ground = len(rows) < 0.6 * len(xyz) or _filled_share(xyz, side / 2) > 0.85
         density = float(np.median(counts)) / side**2 if len(counts) >= 10 else np.nan
-        return Tile(xyz[rows], packed[rows].view(np.uint8).reshape(-1, 4)[:, :3], lifted[rows, 2], density)
+        return Tile(
+            xyz[rows], packed[rows].view(np.uint8).reshape(-1, 4)[:, :3], lifted[rows, 2], density, has_ground
+        )
 
     def _read(self, path: Path, unit: Unit | None, up: Axis) -> None:
         samples: list[np.ndarray] = []
@@ -106,6 +112,10 @@ class SurveyCloud:
         densities, radii = [], []
         for index in random_subset(len(self.boxes), len(self.boxes)):
             if tile := self.tile(self.boxes[index]):
+                if not (radii or tile.has_ground):
+                    raise InputError(
+                        f"{path} seems to have no ground, from which heights are measured. Export it too."
+                    )
                 densities.append(tile.open_density)
                 radii.append((usual_radius(tile.foliage, self.spacing), len(tile.xyz)))
                 self._only = tile if len(self.boxes) == 1 else None
@@ -115,6 +125,12 @@ class SurveyCloud:
             raise InputError(f"Nothing in {path} stands above the ground. Check --up and --unit.")
         known = [density for density in densities if np.isfinite(density)]
         return float(np.median(known)) if known else self.spacing**-2, max(radii, key=lambda r: r[1])[0]
+
+
+def _filled_share(xyz: np.ndarray, side: float) -> float:
+    """Of the squares within the points' outline, those that hold one."""
+    firsts = xyz[first_in_voxel(xyz[:, :2], side), :2]
+    return len(firsts) * side**2 / max(shapely.multipoints(firsts).convex_hull.area, side**2)
 
 
 def _check_upright(sample: Cloud, path: Path) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from plant3d.geometry.crown_traits import top_view
+from plant3d.geometry.sampling import first_in_voxel
 from plant3d.io.colour import colour_attributes
 from plant3d.io.paths import file_stems
 from plant3d.io.tables import write_table
@@ -19,7 +19,7 @@ from plant3d.pipelines.survey.trees import FoundTree
 def crown_image(tree: FoundTree, survey: SurveyCloud, ortho: Orthophoto | None) -> np.ndarray | None:
     """The crown's box in the orthophoto, if it is in it; without an orthophoto, its points seen from above."""
     if ortho is None:
-        return top_view(tree.xyz, tree.colours, 1.2 * survey.spacing)
+        return _top_view(tree.xyz, tree.colours, 1.2 * survey.spacing)
     view = ortho.view(np.array(tree.shape.outline.exterior.coords))
     return view[0] if view else None
 
@@ -59,3 +59,14 @@ class TreeExport:
         )
         write_table(table, folder / TABLE)
         return len(rows)
+
+
+def _top_view(points: np.ndarray, colours: np.ndarray, pixel: float) -> np.ndarray:
+    """(rows, columns, 3) the highest point's colour in each pixel, with north up; black where there is none."""
+    order = np.argsort(-points[:, 2])
+    places = (points[order, :2] - [points[:, 0].min(), points[:, 1].max()]) * [1, -1]
+    seen = first_in_voxel(places, pixel)
+    column, row = np.floor(places[seen] / pixel).astype(int).T
+    image = np.zeros((row.max() + 1, column.max() + 1, 3), np.uint8)
+    image[row, column] = colours[order[seen]]
+    return image
