@@ -32,7 +32,7 @@ OTHERS = {  # the fixture with each task's data, and its flags
     "wheat_detection": ("leaf_folder", ["--model.width=2", *DETECTOR]),
     "wheat_reconstruction": (
         "wheat_folder",
-        ["--model.width=2", "--model.image_size=32", "--data.samples_per_epoch=48"],
+        ["--model.width=2", "--model.image_size=32", "--data.samples_per_epoch=56"],
     ),
 }
 

@@ -19,7 +19,7 @@ from plant3d.geometry.single_plant import metric_matrix
 from plant3d.io import read
 from plant3d.io.colour import colours_of
 from plant3d.io.images import read_image
-from plant3d.io.tree_sets import TreeRecord, read_trees
+from plant3d.io.tree_sets import SIMULATED_MARK, TreeRecord, read_trees
 from plant3d.models.lai.base import Trees
 from plant3d.predictors.lai import LaiPredictor, TreeScan
 from plant3d.simulation.orchard_dataset import SIMULATOR_VERSION, write_tree_dataset
@@ -30,7 +30,7 @@ FOLDS, VAL_FOLDS = 10, 2
 @dataclass(frozen=True)
 class KnownTree(TreeRecord):
     def digest(self) -> str:
-        return file_digest(self.cloud)
+        return SIMULATED_MARK * self.simulated + file_digest(self.cloud)
 
 
 class Reading(NamedTuple):
@@ -152,6 +152,10 @@ class CitrusDataModule(PlantData[KnownTree]):
                 )
             found[tree.split].append(tree)
         return dict(found)
+
+    def training_digests(self) -> set[str]:
+        """Of a folder's simulated trees too, since no test split of theirs stands apart."""
+        return {tree.digest() for split in SPLITS[:2] for tree in self.plants[split] if self.root}
 
     def setup(self, stage: str | None = None) -> None:
         if not self.plants:

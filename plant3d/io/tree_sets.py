@@ -12,6 +12,7 @@ from plant3d.io.tables import number_in, path_in, read_table
 from plant3d.io.writing import write
 
 TABLE = "trees.csv"
+SIMULATED_MARK = "simulated "  # before such a tree's digest in a checkpoint
 MOST_LAI = 15.0
 
 

@@ -57,7 +57,7 @@ def test_a_stage_changes_its_own_networks_only(stage, learning):
     batch = {
         "image": torch.rand(3, 3, 32, 32),
         "values": 5 * torch.rand(3, 8),
-        "cloud": torch.rand(3, 600, 3),
+        "cloud": torch.rand(3, 1024, 3),
     }
     network.losses(batch, stage)["loss"].backward()
     network.optimizer(1e-3).step()
@@ -82,7 +82,7 @@ def test_the_published_sizes_fit_together():
 
 def test_one_run_trains_the_stages_in_order_and_one_stage_can_follow_alone(tmp_path, wheat_folder):
     flags = [*BRIEF, *TINY, f"--data.root={wheat_folder}", "--model.image_size=32"]
-    assert main([*flags, "--data.samples_per_epoch=24", f"--out={tmp_path}/all"]) == 0
+    assert main([*flags, "--data.samples_per_epoch=28", f"--out={tmp_path}/all"]) == 0
     metrics = pd.read_csv(tmp_path / "all" / "metrics.csv")
     firsts = [
         metrics[f"train/{name}"].first_valid_index() for name in ("damsm", "generator", "points", "structure")

@@ -33,7 +33,14 @@ def name_columns(key: str) -> tuple[str, ...]:
 
 
 def place_columns(rows: Rows) -> tuple[str, str] | None:
-    return next((pair for pair in PLACE_COLUMNS if any(all(map(row.get, pair)) for row in rows)), None)
+    return next(
+        (
+            pair
+            for pair in PLACE_COLUMNS
+            if any(row.keys() >= set(pair) and any(map(row.get, pair)) for row in rows)
+        ),
+        None,
+    )
 
 
 @dataclass(frozen=True)

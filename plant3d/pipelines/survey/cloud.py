@@ -109,7 +109,7 @@ class SurveyCloud:
 
     def _probe(self, path: Path) -> tuple[float, float]:
         """One answer for the whole survey, so that tiles agree on the trees that they share."""
-        densities, radii = [], []
+        densities, radii = [], list[tuple[float, int]]()
         for index in random_subset(len(self.boxes), len(self.boxes)):
             if tile := self.tile(self.boxes[index]):
                 if not (radii or tile.has_ground):
