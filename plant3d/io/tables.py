@@ -42,7 +42,8 @@ def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[s
                     dict(zip(header, (unescape(cell.strip()) for cell in row), strict=False)) for row in rows
                 )
                 return [row | units for row in table if row.get(key)]
-    raise InputError(f"{path} has no column called {key!r}. Add a header line that names it.")
+    wanted = " or ".join(map(repr, dict.fromkeys([key, *aliases[:1]])))
+    raise InputError(f"{path} has no column called {wanted}. Add a header line that names it.")
 
 
 def _names(cells: list[str]) -> tuple[list[str], dict[str, str]]:

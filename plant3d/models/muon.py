@@ -39,9 +39,8 @@ class Muon(torch.optim.Optimizer):
         by_shape = defaultdict(list)
         for p in parameters:
             momentum = self.state[p].setdefault("momentum", torch.zeros_like(p)).lerp_(p.grad, 1 - beta)
-            direction = p.grad.lerp(momentum, beta).flatten(
-                1
-            )  # a convolution is a matrix with a row a filter
+            # A convolution is a matrix with a row for each filter.
+            direction = p.grad.lerp(momentum, beta).flatten(1)
             by_shape[direction.shape].append((p, direction))
         for shape, pairs in by_shape.items():
             updates = _orthogonalise(torch.stack([direction for _, direction in pairs]))

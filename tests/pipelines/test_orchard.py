@@ -190,6 +190,7 @@ def matched(tmp_path, text, trees, cloud):
         ("Latitude\tLongitude\tLeaf area index", "{lat}\t{lon}\t1.5"),
         ("X,Y,id,LAI", "{lon},{lat},99,1.5"),
         ("Tree ID,LAI", "00{tree},1.5"),
+        ("tree,lai,field_lai", "{tree},9,1.5"),
     ],
 )
 def test_readings_find_their_trees_however_they_are_saved(tmp_path, trees, cloud, header, line):

@@ -7,6 +7,7 @@ from plant3d import InputError, load_model
 from plant3d.datamodules import CitrusDataModule
 from plant3d.fit import main
 from plant3d.models.lai.regressions import Ridge
+from plant3d.pipelines.survey.estimator import Estimator
 from plant3d.predictors.lai import LaiPredictor, TreeScan
 from plant3d.simulation.survey import survey_orchard
 from plant3d.tasks import CitrusLAI
@@ -120,3 +121,4 @@ def test_an_estimator_is_trained_and_gives_intervals(tmp_path, tree_folder, tree
     assert scores["mae"] < scores["constant_mae"] * (1.5 if "--model.network=vpnet" in flags else 0.7)
     row = CitrusLAI.load_from_checkpoint(tmp_path / "best.ckpt").eval()([tree]).iloc[0]
     assert row["lai_low"] < row["lai"] < row["lai_high"]
+    assert not Estimator.load(tmp_path / "best.ckpt", "cpu")._knows_real_trees

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from plant3d.errors import InputError
+from plant3d.io.tree_sets import SIMULATED_MARK
 from plant3d.models.lai.base import Trees
 from plant3d.pipelines.survey.cloud import SurveyCloud
 from plant3d.pipelines.survey.trees import FoundTree
@@ -34,9 +35,8 @@ class Estimator:
 
     @classmethod
     def load(cls, path: Path, device: str) -> Self:
-        return cls(
-            load_model(path, TASK, device), bool(read_checkpoint(path)["seen_plants"]), calibrates=False
-        )
+        real = any(not tree.startswith(SIMULATED_MARK) for tree in read_checkpoint(path)["seen_plants"])
+        return cls(load_model(path, TASK, device), real, calibrates=False)
 
     @property
     def needs_image(self) -> bool:

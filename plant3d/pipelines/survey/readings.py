@@ -14,7 +14,7 @@ from plant3d.io.tables import read_table
 from plant3d.io.tree_sets import lai_in
 from plant3d.pipelines.field.names import Places, name_columns, place_columns
 
-LAI_COLUMNS = ("leaf_area_index", "field_lai", "lai_field", "measured_lai")
+LAI_COLUMNS = ("lai", "lai_field", "measured_lai", "leaf_area_index")
 MATCHED = "matched"
 BEYOND_CROWN_M = 1.0
 CLEARLY_NEARER = 1.5
@@ -33,7 +33,7 @@ class Readings:
 
     @classmethod
     def read(cls, path: Path) -> Self:
-        rows = read_table(path, "lai", LAI_COLUMNS)
+        rows = read_table(path, "field_lai", LAI_COLUMNS)  # in our own trees.csv, lai is an estimate
         if not rows:
             raise InputError(f"{path} has no readings. Fill in its lai column.")
         key = next((name for name in name_columns("tree") if name in rows[0]), "")
@@ -43,7 +43,9 @@ class Readings:
                 f"{path} does not say where it was read. Add x and y, longitude and latitude, or tree."
             )
         labels = [name or f"reading {number}" for number, name in enumerate(names, start=1)]
-        lai = np.array([lai_in(row, path, label) for row, label in zip(rows, labels, strict=True)])
+        lai = np.array(
+            [lai_in({"lai": row["field_lai"]}, path, label) for row, label in zip(rows, labels, strict=True)]
+        )
         placed = np.array([any(row.get(column) for column in columns or ()) for row in rows])
         chosen = np.flatnonzero(placed)
         places = Places.of([rows[i] for i in chosen], [labels[i] for i in chosen], path) if columns else None
