@@ -1,6 +1,5 @@
 """What every DataModule shares: the simulator's cache, endless training samples, and unseen test items."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
 from operator import itemgetter
@@ -152,10 +151,10 @@ class FreshSamples(DistributedSampler[int]):
         return iter(range(start + self.rank, start + self.total_size, self.num_replicas))
 
 
-def file_digest(path: Path) -> str:
-    """Tells the same file under any name, and says nothing about its contents."""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+def check_split(split: str, name: str, root: Path) -> None:
+    """Refuse a table's `split` cell that is neither blank nor a split."""
+    if split not in ("", *SPLITS):
+        raise InputError(f"{root}: the split of {name} is {split!r}. Write train, val or test.")
 
 
 def draw_splits(

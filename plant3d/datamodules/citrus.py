@@ -13,12 +13,13 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from plant3d.cloud import Axis
-from plant3d.datamodules.base import SPLITS, PlantData, file_digest
+from plant3d.datamodules.base import SPLITS, PlantData, check_split
 from plant3d.errors import InputError, check_settings, naming
 from plant3d.geometry.single_plant import metric_matrix
 from plant3d.io import read
 from plant3d.io.colour import colours_of
 from plant3d.io.images import read_image
+from plant3d.io.paths import file_digest
 from plant3d.io.tree_sets import SIMULATED_MARK, TreeRecord, read_trees
 from plant3d.models.lai.base import Trees
 from plant3d.predictors.lai import LaiPredictor, TreeScan
@@ -142,10 +143,7 @@ class CitrusDataModule(PlantData[KnownTree]):
     def find(self, root: Path) -> dict[str, list[KnownTree]]:
         found, first = defaultdict(list), dict[str, KnownTree]()
         for tree in (KnownTree(**asdict(record)) for record in read_trees(root)):
-            if tree.split not in ("", *SPLITS):
-                raise InputError(
-                    f"{root}: the split of {tree.name} is {tree.split!r}. Write train, val or test."
-                )
+            check_split(tree.split, tree.name, root)
             if first.setdefault(tree.digest(), tree) is not tree:
                 raise InputError(
                     f"{root}: {first[tree.digest()].name} and {tree.name} have one cloud. Keep one row."
@@ -199,7 +197,8 @@ def _split(
     repeat, fold = divmod(seed, FOLDS)
     edges = np.round(np.array([fold, fold + 1]) * len(groups) / FOLDS).astype(int)
     order = np.roll(np.random.default_rng(repeat).permutation(len(groups)), -edges[0])
-    rest = [list(groups.values())[index] for index in order]
+    members = list(groups.values())
+    rest = [members[index] for index in order]
     if "test" not in found:
         count = max(1, edges[1] - edges[0])
         found, rest = found | {"test": [tree for group in rest[:count] for tree in group]}, rest[count:]

@@ -6,9 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from plant3d.cloud import Axis
-from plant3d.datamodules.base import SPLITS, draw_splits, file_digest
+from plant3d.datamodules.base import SPLITS, draw_splits
 from plant3d.errors import InputError
 from plant3d.io import find_clouds
+from plant3d.io.paths import file_digest
 from plant3d.io.tables import read_table
 
 

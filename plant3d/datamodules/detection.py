@@ -70,10 +70,7 @@ class DetectionDataModule(PlantData[LabelledImage]):
         return f"{name}-v{SIMULATOR_VERSION}-{count}", lambda folder: write(folder, count)
 
     def find(self, root: Path) -> dict[str, list[LabelledImage]]:
-        found = find_labelled(root)
-        if "val" in found and "test" not in found:
-            found["test"] = found.pop("val")
-        return found
+        return find_labelled(root)
 
     def setup(self, stage: str | None = None) -> None:
         if not self.plants:

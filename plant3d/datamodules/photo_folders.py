@@ -6,10 +6,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from plant3d.datamodules.base import draw_splits, file_digest
+from plant3d.datamodules.base import draw_splits
 from plant3d.errors import InputError
 from plant3d.io.box_labels import Labels, read_class_names, read_coco, read_voc, read_yolo
-from plant3d.io.paths import IMAGE_SUFFIXES
+from plant3d.io.paths import IMAGE_SUFFIXES, file_digest
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,10 @@ class LabelledImage:
 
 
 def find_labelled(root: Path) -> dict[str, list[LabelledImage]]:
-    """The labelled images under each split's folder; those outside such folders are under the key ''."""
+    """The labelled images under each split's folder; those outside such folders are under the key ''.
+
+    A set's only held-out split is its test.
+    """
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Give a folder of images and their labels.")
     files = sorted(
@@ -59,18 +62,20 @@ def find_labelled(root: Path) -> dict[str, list[LabelledImage]]:
         raise InputError(f"{root} has no images with labels. Give Pascal VOC, YOLO or COCO files with them.")
     if unlabelled:
         log.warning("Leaving out %d images without a label file, such as %s.", len(unlabelled), unlabelled[0])
+    if "val" in found and "test" not in found:
+        found["test"] = found.pop("val")
     return dict(found)
 
 
 def split_labelled(
     found: dict[str, list[LabelledImage]], val_share: float, test_share: float, seed: int, root: Path
 ) -> dict[str, list[LabelledImage]]:
-    """All three splits. A set's only held-out split is its test; what is missing is drawn from the rest.
+    """All three splits. What is missing is drawn from the rest.
 
     Whole folders are drawn where there are at least three, so that a plant or site is in one split only.
     """
     pool = found.get("train", []) + found.get("", [])
-    held = dict(zip(("test", "val"), (found[s] for s in ("test", "val") if s in found), strict=False))
+    held = {split: found[split] for split in ("test", "val") if split in found}
     if not pool:
         raise InputError(f"{root} has no train folder. Add one, or give a plain folder of labelled images.")
     digests = {image: image.digest() for image in pool + [i for split in held.values() for i in split]}

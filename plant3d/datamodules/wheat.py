@@ -8,7 +8,7 @@ from typing import Any
 from torch.utils.data import DataLoader
 
 from plant3d.cloud import Axis
-from plant3d.datamodules.base import SPLITS, PlantData, draw_splits
+from plant3d.datamodules.base import SPLITS, PlantData, check_split, draw_splits
 from plant3d.datamodules.wheat_samples import (
     DescribedPhotos,
     KnownPhoto,
@@ -58,9 +58,8 @@ class WheatDataModule(PlantData[KnownPhoto]):
             ("test_share", test_share, 0 < test_share < 1, "between 0 and 1"),
         ]
         check_settings("data", checks)
-        self.samples_per_epoch += (
-            -samples_per_epoch % batch_size
-        )  # batch norm cannot take a last batch of one
+        # Batch norm cannot take a last batch of one.
+        self.samples_per_epoch += -samples_per_epoch % batch_size
         self.simulated_plants, self.studio = simulated_plants, studio
         self.shares = {"test": test_share, "val": val_share}
         self.up: Axis = up if self.root else "z"
@@ -74,10 +73,7 @@ class WheatDataModule(PlantData[KnownPhoto]):
     def find(self, root: Path) -> dict[str, list[KnownPhoto]]:
         found, splits = defaultdict(list), dict[str, str]()
         for photo in (KnownPhoto(**vars(record)) for record in read_photo_set(root)):
-            if photo.split not in ("", *SPLITS):
-                raise InputError(
-                    f"{root}: the split of {photo.image.name} is {photo.split!r}. Write train, val or test."
-                )
+            check_split(photo.split, photo.image.name, root)
             if splits.setdefault(photo.plant, photo.split) != photo.split:
                 raise InputError(
                     f"{root}: the plant {photo.plant} is in two splits. Keep all its photos in one."

@@ -12,7 +12,6 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from plant3d.cloud import Axis
-from plant3d.datamodules.base import file_digest
 from plant3d.datamodules.photo_augmentation import degraded, relit
 from plant3d.errors import InputError, naming
 from plant3d.geometry.sampling import random_subset
@@ -20,6 +19,7 @@ from plant3d.geometry.single_plant import check_extent, unit_height, upright_mat
 from plant3d.io import read
 from plant3d.io.descriptions import STAGES, Description
 from plant3d.io.images import Photo, read_image
+from plant3d.io.paths import file_digest
 from plant3d.io.photo_sets import PhotoRecord
 from plant3d.predictors.grass_from_photo import crop_of, frames_of, layouts_of
 

@@ -149,7 +149,12 @@ def read_image(path: Path, longest: int | None = None) -> np.ndarray:
     with open_image(path) as image:
         if longest is None and image.size[0] * image.size[1] > MOST_PHOTO_PIXELS:
             raise InputError(f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Cut it into tiles.")
-        return image.read(shrink=-(-max(image.size) // longest) if longest else 1)
+        return image.read(shrink=shrink_to(image.size, longest) if longest else 1)
+
+
+def shrink_to(sides: tuple[int, ...], longest: int) -> int:
+    """The least whole factor that leaves none of the sides above `longest`."""
+    return -(-max(sides) // longest)
 
 
 def time_taken(path: Path) -> datetime | None:

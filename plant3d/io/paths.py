@@ -1,5 +1,6 @@
 """Finding inputs, and placing outputs safely."""
 
+import hashlib
 import os
 import re
 import secrets
@@ -65,6 +66,12 @@ def find_images(paths: Iterable[str | Path], nested: bool = False) -> dict[str, 
         return {file.name: file for file in found.values()}
     shared = os.path.commonpath(list(found))
     return {whole.relative_to(shared).as_posix(): file for whole, file in found.items()}
+
+
+def file_digest(path: Path, length: int = 16) -> str:
+    """Tells the same file under any name, and says nothing about its contents."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:length]
 
 
 def file_stems(names: Iterable[object]) -> list[str]:

@@ -12,7 +12,7 @@ from tqdm import tqdm
 from plant3d.errors import InputError
 from plant3d.io import staged_results
 from plant3d.io.box_labels import EDGES
-from plant3d.io.images import MapImage, Raster, open_image
+from plant3d.io.images import MapImage, Raster, open_image, shrink_to
 from plant3d.io.paths import file_stems, find_images, protect
 from plant3d.io.tables import write_table
 from plant3d.pipelines.batches import plant_pool
@@ -90,7 +90,7 @@ def _table(name: str, found: Detections, classes: Sequence[str], image: Raster) 
 
 
 def _save_pictures(image: Raster, found: Detections, folder: Path, stem: str, crops: bool) -> None:
-    pixels = image.read(shrink=-(-max(image.size) // OVERLAY_PIXELS))
+    pixels = image.read(shrink=shrink_to(image.size, OVERLAY_PIXELS))
     (folder / OVERLAYS).mkdir(exist_ok=True)
     draw_boxes(pixels, image.size, found.boxes, found.classes).save(
         folder / OVERLAYS / f"{stem}.jpg", quality=88

@@ -58,7 +58,9 @@ def generate(
             if description.height_cm is None:
                 raise InputError(f'The paper\'s chain knows no scale. Give a height, as in "{EXAMPLE}".')
             xyz = plant.cloud.xyz * description.height_cm / 100 / plant.height
-            plant = plant._replace(cloud=replace(plant.cloud, xyz=xyz), unit="m")
+            plant = plant._replace(
+                cloud=replace(plant.cloud, xyz=xyz), unit="m", height=float(xyz[:, 2].max())
+            )
         traits = pd.DataFrame(
             [{"plant": "generated", "x": 0, "y": 0} | _traits(plant) | {"description": description.text()}]
         )

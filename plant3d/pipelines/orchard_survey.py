@@ -1,7 +1,6 @@
 """`plant3d orchard`: from a drone survey to each tree's size and leaf area index."""
 
 import datetime
-import hashlib
 from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
@@ -18,7 +17,7 @@ from plant3d.geometry.rows import row_order
 from plant3d.io import staged_results
 from plant3d.io.images import open_map
 from plant3d.io.outlines import read_outlines
-from plant3d.io.paths import protect
+from plant3d.io.paths import file_digest, protect
 from plant3d.pipelines.field.layout import Layout
 from plant3d.pipelines.field.names import PlantingMap, missing_line
 from plant3d.pipelines.survey import results as files
@@ -183,8 +182,7 @@ def _add_lai(
         matches = readings.match(trees, survey.sample)
         read = matches[matches["status"] == MATCHED].groupby("row")["lai"].mean()
         crossed = estimator.calibrate(order[read.index].tolist(), read.to_numpy())
-        digest = hashlib.sha256(readings.path.read_bytes()).hexdigest()[:16]
-        estimator.save(folder / files.CALIBRATION, [] if survey.simulated else [digest])
+        estimator.save(folder / files.CALIBRATION, [] if survey.simulated else [file_digest(readings.path)])
         results.matches = matches.drop(columns="row")
         results.validation = pd.DataFrame(
             {"tree": trees["tree"][read.index], "reading": read, "lai": crossed}

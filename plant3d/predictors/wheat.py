@@ -19,7 +19,7 @@ from plant3d.predictors.checkpoints import WEIGHTS
 from plant3d.predictors.detection import Detections
 from plant3d.predictors.grass_from_photo import plant_in_photo
 from plant3d.predictors.grass_from_text import described_plant
-from plant3d.simulation.surfaces import sample_surfaces
+from plant3d.simulation.surfaces import Surface, sample_surfaces
 from plant3d.simulation.turntable import Rig, photograph
 from plant3d.simulation.wheat import Grass, plant_height
 
@@ -35,21 +35,17 @@ class Reconstruction(NamedTuple):
         cloud: With its foot at the origin, z up, and x to the right in the image. A grass model's has `organ`, which
             numbers leaves and then ears, and `part`.
         unit: `m`; `pixel`, of the photo; or `height`, where the plant is 1 tall.
+        height: In that unit.
         image: (rows, columns, 3) bytes, if the plant came from a description.
         grass: The model behind the cloud, and the `scale` by which that was multiplied.
     """
 
     cloud: Cloud
     unit: str
+    height: float
     image: np.ndarray | None = None
     grass: Grass | None = None
     scale: float = 1.0
-
-    @property
-    def height(self) -> float:
-        return (
-            plant_height(self.grass.surfaces(self.scale)) if self.grass else float(self.cloud.xyz[:, 2].max())
-        )
 
 
 class WheatPredictor(nn.Module):
@@ -123,7 +119,9 @@ class ChainPredictor(WheatPredictor):
 
     def _plant(self, image: Tensor) -> Reconstruction:
         xyz = self.network.structure(self.network.points(image))[0].cpu().numpy()
-        return Reconstruction(Cloud(xyz, {"synthetic": np.ones(len(xyz), bool)}), "height")
+        return Reconstruction(
+            Cloud(xyz, {"synthetic": np.ones(len(xyz), bool)}), "height", float(xyz[:, 2].max())
+        )
 
 
 class GrassPredictor(WheatPredictor):
@@ -134,8 +132,9 @@ class GrassPredictor(WheatPredictor):
     def _from_text(self, description: Description, seed: int) -> Reconstruction:
         growth = self.network.growth(self.tensor(description.values()))[0].cpu().numpy()
         grass, scale = described_plant(description, growth, seed)
-        image = photograph(grass, grass.surfaces(scale), Rig.studio(), PICTURE_SIDE).image
-        return Reconstruction(_cloud(grass, scale), "m", image, grass, scale)
+        surfaces = grass.surfaces(scale)
+        image = photograph(grass, surfaces, Rig.studio(), PICTURE_SIDE).image
+        return Reconstruction(_cloud(surfaces), "m", plant_height(surfaces), image, grass, scale)
 
     def _from_photo(self, photo: Raster, found: Detections | None) -> Reconstruction | None:
         if found is None:
@@ -143,7 +142,8 @@ class GrassPredictor(WheatPredictor):
         if not len(found.boxes):
             return None
         grass = plant_in_photo(self.network, photo, found.boxes, found.classes)
-        return Reconstruction(_cloud(grass, 1.0), "pixel", grass=grass)
+        surfaces = grass.surfaces()
+        return Reconstruction(_cloud(surfaces), "pixel", plant_height(surfaces), grass=grass)
 
 
 def wheat_predictor(network: str, network_settings: Mapping[str, Any]) -> WheatPredictor:
@@ -164,6 +164,6 @@ def network_class(name: str) -> Any:
     return NETWORKS[name]
 
 
-def _cloud(grass: Grass, scale: float) -> Cloud:
-    cloud = sample_surfaces(grass.surfaces(scale), DENSE_POINTS, np.random.default_rng(0))
+def _cloud(surfaces: list[Surface]) -> Cloud:
+    cloud = sample_surfaces(surfaces, DENSE_POINTS, np.random.default_rng(0))
     return Cloud(cloud.xyz, cloud.attributes | {"synthetic": np.ones(len(cloud), bool)})

@@ -16,6 +16,7 @@ import torch
 from filelock import FileLock
 
 from plant3d.errors import InputError
+from plant3d.io.paths import file_digest
 from plant3d.predictors.checkpoints import locate
 from plant3d.training.presets import TASKS
 from plant3d.training.results import read_summary
@@ -25,6 +26,7 @@ from plant3d.training.settings import CONFIG, parse_run
 log = logging.getLogger(__name__)
 
 LOG = "fit.log"
+SHA256_LENGTH = 64
 OWN_FLAGS = ("--out", "--resume", "--overwrite")
 WITHOUT_EFFECT = ("num_workers", "enable_progress_bar", "enable_model_summary", "log_every_n_steps")
 
@@ -103,8 +105,8 @@ def _fingerprint(config: dict[str, Any], model: dict[str, Any]) -> str:
     )
     if data["root"]:
         root = Path(data["root"])
-        data["root"] = _listing(root) + ([(_digest(root), 0)] if root.is_file() else [])
-    start = config["init_from"] and _digest(locate(config["init_from"], config["task"]))
+        data["root"] = _listing(root) + ([(file_digest(root, SHA256_LENGTH), 0)] if root.is_file() else [])
+    start = config["init_from"] and file_digest(locate(config["init_from"], config["task"]), SHA256_LENGTH)
     facts = [
         version("plant3d"),
         config["task"],
@@ -125,8 +127,3 @@ def _listing(root: Path) -> list[tuple[str, int]]:
         raise InputError(f"{root} is not a folder. Give the data set's folder to --data.root.")
     files = (Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names)
     return sorted((p.relative_to(root).as_posix(), p.stat().st_size) for p in files if p.name[0] != ".")
-
-
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

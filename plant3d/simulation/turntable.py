@@ -1,6 +1,6 @@
 """Photos of one potted plant from the side, with a box around each leaf and ear."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -9,6 +9,7 @@ from scipy import ndimage
 
 from plant3d.io.box_labels import EAR
 from plant3d.simulation.camera import NOTHING, direction, normals, rasterise
+from plant3d.simulation.occlusion import turned as turned_points
 from plant3d.simulation.surfaces import Part, Surface, tube
 from plant3d.simulation.textures import as_bytes, colour, noise, paint
 from plant3d.simulation.wheat import Grass
@@ -85,8 +86,10 @@ class Shot(NamedTuple):
 
 def turned(surfaces: list[Surface], angle: float) -> list[Surface]:
     """The plant after the table has turned it anticlockwise."""
-    spin = np.array([[np.cos(angle), np.sin(angle), 0], [-np.sin(angle), np.cos(angle), 0], [0, 0, 1]])
-    return [Surface(surface.vertices @ spin, surface.part, surface.organ) for surface in surfaces]
+    return [
+        replace(s, vertices=turned_points(s.vertices.reshape(-1, 3), angle).reshape(s.vertices.shape))
+        for s in surfaces
+    ]
 
 
 def photograph(
@@ -152,9 +155,8 @@ def photograph(
         [EAR if number > len(plant.folded) else int(plant.folded[number - 1]) for number in organs], int
     )
     shrunk = Image.fromarray(as_bytes(image)).resize(tuple(size.tolist()), Image.Resampling.LANCZOS)
-    boxes = (boxes / FINER + side / 250 * np.array([-1, -1, 1, 1])).clip(
-        0, np.tile(size, 2)
-    )  # people leave a margin
+    margin = side / 250 * np.array([-1, -1, 1, 1])  # as people leave one
+    boxes = (boxes / FINER + margin).clip(0, np.tile(size, 2))
     return Shot(np.asarray(shrunk), boxes, classes, organs, project(np.zeros(3))[:2] / FINER, float(pixel))
 
 

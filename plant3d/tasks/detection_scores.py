@@ -67,9 +67,8 @@ def best_threshold(sources: Sequence[Sequence[Judged]]) -> float | None:
         f1 += np.append(0, hits[:, 0].cumsum())[reported] / (
             reported + sum(len(i.classes) for i in images)
         ).clip(min=1)
-    return (
-        float(np.median(THRESHOLDS[f1 >= 0.99 * f1.max()])) if f1.any() else None
-    )  # a plateau's middle is steadier
+    # The middle of a plateau is steadier than its peak.
+    return float(np.median(THRESHOLDS[f1 >= 0.99 * f1.max()])) if f1.any() else None
 
 
 def counting_threshold(images: Sequence[Judged]) -> float | None:

@@ -12,7 +12,7 @@ from torch.nn.functional import interpolate
 from plant3d.errors import InputError
 from plant3d.geometry.sampling import random_subset
 from plant3d.geometry.single_plant import unit_height
-from plant3d.io.images import Photo
+from plant3d.io.images import Photo, shrink_to
 from plant3d.models.wheat.damsm import INCEPTION, INCEPTION_SIDE
 from plant3d.models.wheat.structure_points import instability
 from plant3d.ops import chamfer_distance
@@ -124,7 +124,7 @@ def _inception(device: str) -> torch.nn.Module:
 
 
 def _thumbnail(pixels: np.ndarray) -> np.ndarray:
-    return Photo(pixels).read(shrink=-(-max(pixels.shape) // THUMBNAIL))
+    return Photo(pixels).read(shrink=shrink_to(pixels.shape, THUMBNAIL))
 
 
 def _scored(plant: Any) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from plant3d.errors import InputError, naming
 from plant3d.io.crs import parse_crs, reproject
-from plant3d.io.images import BLANK, MapImage
+from plant3d.io.images import BLANK, MapImage, shrink_to
 from plant3d.pipelines.survey.cloud import SurveyCloud
 
 LONGEST_CROP = 1024
@@ -48,5 +48,5 @@ class Orthophoto:
         left, top, right, bottom = box.astype(int).tolist()
         if right == left or bottom == top:
             return None
-        pixels = self.image.read((left, top, right, bottom), -(-max(right - left, bottom - top) // longest))
+        pixels = self.image.read((left, top, right, bottom), shrink_to((right - left, bottom - top), longest))
         return None if (pixels == BLANK).all() else (pixels, box)
