@@ -1,6 +1,7 @@
 """What the user is told: mistakes they can fix, and data that a format cannot hold."""
 
 import functools
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -35,12 +36,18 @@ def exit_status(main: Callable[..., int]) -> Callable[..., int]:
 
     @functools.wraps(main)
     def guarded(arguments: Sequence[str] | None = None) -> int:
+        # A scheduler's request to stop unwinds like Ctrl-C, so that unfinished files are removed.
+        earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return main(arguments)
+        except BrokenPipeError:  # as when `head` has seen enough
+            return 141
         except (InputError, OSError) as error:
             print(f"error: {error}", file=sys.stderr)
             return 2
         except KeyboardInterrupt:
             return 130
+        finally:
+            signal.signal(signal.SIGTERM, earlier)
 
     return guarded

@@ -137,6 +137,13 @@ def _colour_levels(values: np.ndarray, name: str, scan: libe57.StructureNode) ->
 
 
 def write_cloud(cloud: Cloud, path: Path) -> None:
+    try:
+        _write(cloud, path)
+    except libe57.E57Exception as error:
+        raise OSError(str(error).splitlines()[0]) from error
+
+
+def _write(cloud: Cloud, path: Path) -> None:
     attributes = dict(cloud.attributes)
     fields = dict(zip(CARTESIAN, cloud.xyz.T, strict=True))
     if has_colour(attributes):

@@ -144,9 +144,9 @@ def open_map(path: Path) -> Iterator[MapImage]:
         ) from error
 
 
-def read_image(path: Path, longest: int | None = None) -> np.ndarray:
+def read_image(path: str | Path, longest: int | None = None) -> np.ndarray:
     """(rows, columns, 3) uint8; shrunk by a whole factor, if need be, to sides of at most `longest`."""
-    with open_image(path) as image:
+    with open_image(Path(path)) as image:
         if longest is None and image.size[0] * image.size[1] > MOST_PHOTO_PIXELS:
             raise InputError(f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Cut it into tiles.")
         return image.read(shrink=shrink_to(image.size, longest) if longest else 1)

@@ -115,13 +115,18 @@ def _layout(cloud: Cloud) -> tuple[laspy.LasHeader, Columns, Callable[[Columns],
 
 
 def _write(header: laspy.LasHeader, records: Iterable[laspy.PackedPointRecord], path: Path) -> None:
-    with path.open("wb") as file:
-        compress = path.suffix.lower() == ".laz"
-        with laspy.LasWriter(file, header, do_compress=compress, closefd=False) as writer:
+    compress = path.suffix.lower() == ".laz"
+    try:
+        with (
+            path.open("wb") as file,
+            laspy.LasWriter(file, header, do_compress=compress, closefd=False) as writer,
+        ):
             for record in records:
                 writer.write_points(record)
             if header.evlrs:
                 writer.write_evlrs(header.evlrs)
+    except lazrs.LazrsError as error:
+        raise OSError(str(error)) from error
 
 
 def _record(

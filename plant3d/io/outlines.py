@@ -12,7 +12,7 @@ from shapely.geometry import mapping, shape
 
 from plant3d.errors import InputError
 from plant3d.io.crs import WGS84, reproject
-from plant3d.io.paths import atomic_path
+from plant3d.io.outputs import atomic_path
 
 
 @dataclass(frozen=True)

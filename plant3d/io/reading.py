@@ -19,7 +19,7 @@ from plant3d.io.names import AXES, fold_elements, missing_axes, name_by_content,
 from plant3d.io.packing import unpack
 
 
-def read(path: str | Path, unit: Unit | None = None, up: Axis = "z") -> Cloud:
+def read(path: str | Path, unit: Unit | None = None, up: Axis = "z", most_points: float = np.inf) -> Cloud:
     """Read a LAS, LAZ, PLY, PCD, E57, NPY or text cloud, chosen by suffix.
 
     Positions stay exactly as stored. Rows whose position is not finite are counted in `dropped`.
@@ -28,15 +28,22 @@ def read(path: str | Path, unit: Unit | None = None, up: Axis = "z") -> Cloud:
         path: The file.
         unit: The unit of its positions. By default the one that the file or its CRS gives, else metres.
         up: The axis that points to the sky.
+        most_points: Refuse a file with more, before it fills the memory.
 
     Raises:
         InputError: If the file is missing, empty, damaged or not a point cloud.
     """
     _check_settings(unit, up)
     with _explained(Path(path)):
-        blocks = list(_blocks(Path(path)))
+        blocks, points = [], 0
+        for block in _blocks(Path(path)):
+            blocks.append(block)
+            if (points := points + max(map(len, block.columns.values()))) > most_points:
+                raise InputError(
+                    f"has over {most_points:,} points. Thin it, or for a field use `plant3d corn`."
+                )
         whole = replace(blocks[-1], columns=join_columns([block.columns for block in blocks]))
-        del blocks
+        del blocks, block
         cloud = _to_cloud(whole, unit, up)
         _check_any_finite(len(cloud))
     return cloud

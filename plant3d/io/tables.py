@@ -11,9 +11,11 @@ from pathlib import Path, PureWindowsPath
 import pandas as pd
 
 from plant3d.errors import InputError
-from plant3d.io.paths import atomic_path
+from plant3d.io.outputs import atomic_path
 from plant3d.io.spreadsheet import escape, unescape
 
+MOST_BYTES, MOST_TITLE_LINES = 200_000_000, 1000
+GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")  # a thousand and more, or three decimals
 UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")  # a spreadsheet gives these back as they were
 
@@ -25,12 +27,20 @@ def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[s
     A unit in brackets is cut from a column's name, and kept under `<name> unit`.
     """
     try:
-        lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(
+                f"{path} has over {MOST_BYTES // 10**6} MB. Check that it is the table you meant."
+            )
+        return _rows(path, key, aliases)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
-    for start, line in enumerate(lines):
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise InputError(f"{path} is not a table in UTF-8 text. Save it as 'CSV UTF-8'.") from error
+
+
+def _rows(path: Path, key: str, aliases: Sequence[str]) -> list[dict[str, str]]:
+    lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
+    for start, line in enumerate(lines[:MOST_TITLE_LINES]):
         splits = {sep: next(csv.reader([line], delimiter=sep), []) for sep in ",;\t|"}
         for separator, cells in sorted(splits.items(), key=lambda item: -len(item[1])):
             header, units = _names(cells)
@@ -58,6 +68,10 @@ def number_in(row: dict[str, str], column: str, path: Path, name: str) -> float:
     digits = re.sub(r"[\s']", "", cell)
     if "," in digits and "." in digits:  # the one that comes first groups thousands
         digits = digits.replace(min(",.", key=digits.index), "")
+    elif GROUPED.fullmatch(digits) and any(re.fullmatch(r"-?[\d,]+\.\d+", other) for other in row.values()):
+        raise InputError(
+            f"{path}: {column} of {name} is {cell}, beside numbers with a point. Remove its comma."
+        )
     with suppress(ValueError):
         if math.isfinite(value := float(digits.replace(",", "."))):
             return value

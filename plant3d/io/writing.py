@@ -10,7 +10,7 @@ from plant3d.errors import InputError
 from plant3d.io.colour import standardise_colour
 from plant3d.io.formats import format_module
 from plant3d.io.notes import sidecar_path
-from plant3d.io.paths import atomic_path
+from plant3d.io.outputs import atomic_path
 
 
 def write(cloud: Cloud, path: str | Path, overwrite: bool = False) -> None:
@@ -18,6 +18,7 @@ def write(cloud: Cloud, path: str | Path, overwrite: bool = False) -> None:
 
     Raises:
         InputError: If the file exists and `overwrite` is false, or the format cannot take the cloud.
+        OSError: If the disk is full.
     """
     path = Path(path)
     with atomic_path(path, overwrite) as temporary:
@@ -31,8 +32,6 @@ def write(cloud: Cloud, path: str | Path, overwrite: bool = False) -> None:
             notes = format_module(path).write_cloud(standard, temporary)
         except InputError as error:
             raise InputError(f"{path}: {error}") from None
-        except OSError as error:
-            raise InputError(f"{path}: cannot be written ({error}). Check that the disk has room.") from error
         if notes and notes.to_json():
             with atomic_path(sidecar_path(path), overwrite=True) as sidecar:
                 sidecar.write_text(notes.to_json())

@@ -16,6 +16,7 @@ from plant3d.errors import InputError
 from plant3d.io import can_write
 from plant3d.processes import Place
 
+MOST_PLANT_POINTS = 30_000_000  # a single plant is held in memory; more is a field, given by mistake
 MOST_THREADS = 4  # beyond this they mostly wait for the interpreter
 
 

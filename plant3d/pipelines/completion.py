@@ -12,7 +12,8 @@ from plant3d.cloud import Axis, Cloud, Unit
 from plant3d.errors import InputError, naming
 from plant3d.geometry.single_plant import check_extent, check_single_plant, upright_matrix
 from plant3d.io import find_clouds, read, write
-from plant3d.pipelines.batches import BatchResult, OutputNames, joined, own_device
+from plant3d.io.paths import Paths
+from plant3d.pipelines.batches import MOST_PLANT_POINTS, BatchResult, OutputNames, joined, own_device
 from plant3d.predictors.checkpoints import bundled_model, load_model
 from plant3d.predictors.corn import CornPredictor
 from plant3d.processes import Place, torchrun_place
@@ -63,7 +64,7 @@ def with_completion(
 
 
 def complete_files(
-    inputs: Sequence[str | Path],
+    inputs: Paths,
     out: str | Path,
     *,
     checkpoints: Sequence[str | Path] = (),
@@ -81,7 +82,7 @@ def complete_files(
     With `pictures`, a before-and-after PNG lies beside it. With `share`, the processes that torchrun started
     each take some of the files; all of them must call this, and all get the whole result.
     """
-    paths = find_clouds([Path(path) for path in inputs])
+    paths = find_clouds(inputs)
     if len(checkpoints) > 1:
         raise InputError(f"Completion uses one model, not {len(checkpoints)}. Give --checkpoint once.")
     if Path(out).exists() and not Path(out).is_dir():
@@ -98,7 +99,7 @@ def complete_files(
             for output in (target, picture) if pictures else (target,):
                 if output.exists() and not overwrite:
                     raise InputError(f"{output} exists. Choose another --out, or pass --overwrite.")
-            cloud = read(path, unit, up)
+            cloud = read(path, unit, up, MOST_PLANT_POINTS)
             with naming(path):
                 whole = complete(cloud, model, check)
             write(whole, target, overwrite=overwrite)

@@ -12,7 +12,8 @@ from plant3d.errors import InputError
 from plant3d.geometry.rows import planted_area, row_order
 from plant3d.io import find_clouds, staged_results
 from plant3d.io.outlines import read_outlines
-from plant3d.io.paths import protect
+from plant3d.io.outputs import protect
+from plant3d.io.paths import Paths
 from plant3d.pipelines.field.clouds import export_plants as export
 from plant3d.pipelines.field.clouds import write_plants
 from plant3d.pipelines.field.layout import Layout, plot_table
@@ -37,7 +38,7 @@ CLOUD, EXPORTED = "plants.laz", "plants"
 
 
 def corn(
-    scans: Sequence[str | Path],
+    scans: Paths,
     out: str | Path,
     *,
     layout: str | Path | None = None,

@@ -9,11 +9,12 @@ import pandas as pd
 from PIL import Image
 from tqdm import tqdm
 
-from plant3d.errors import InputError
+from plant3d.errors import InputError, naming
 from plant3d.io import staged_results
 from plant3d.io.box_labels import EDGES
 from plant3d.io.images import MapImage, Raster, open_image, shrink_to
-from plant3d.io.paths import file_stems, find_images, protect
+from plant3d.io.outputs import file_stems, protect
+from plant3d.io.paths import Paths, find_images
 from plant3d.io.tables import write_table
 from plant3d.pipelines.batches import plant_pool
 from plant3d.predictors.checkpoints import own_or_bundled
@@ -36,7 +37,7 @@ class DetectionResults:
 
 def detect(
     what: str,
-    inputs: Sequence[str | Path],
+    inputs: Paths,
     out: str | Path,
     *,
     checkpoints: Sequence[str | Path] = (),
@@ -64,7 +65,8 @@ def detect(
     def one(name: str, stem: str) -> pd.DataFrame | str:
         try:
             with open_image(images[name]) as image:
-                found = detector(image, threshold)
+                with naming(images[name]):
+                    found = detector(image, threshold)
                 _save_pictures(image, found, folder, stem, crops)
                 return _table(name, found, detector.classes, image)
         except InputError as error:

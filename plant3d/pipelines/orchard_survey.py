@@ -17,7 +17,8 @@ from plant3d.geometry.rows import row_order
 from plant3d.io import staged_results
 from plant3d.io.images import open_map
 from plant3d.io.outlines import read_outlines
-from plant3d.io.paths import file_digest, protect
+from plant3d.io.outputs import protect
+from plant3d.io.paths import file_digest
 from plant3d.pipelines.field.layout import Layout
 from plant3d.pipelines.field.names import PlantingMap, missing_line
 from plant3d.pipelines.survey import results as files

@@ -17,7 +17,8 @@ from plant3d.geometry.single_plant import check_extent, check_single_plant, hori
 from plant3d.geometry.traits import Traits
 from plant3d.geometry.units import check_height
 from plant3d.io import find_clouds, read, staged_results, write
-from plant3d.pipelines.batches import OutputNames, plant_pool
+from plant3d.io.paths import Paths
+from plant3d.pipelines.batches import MOST_PLANT_POINTS, OutputNames, plant_pool
 from plant3d.pipelines.completion import with_completion
 from plant3d.pipelines.trait_tables import (
     LEAVES,
@@ -82,7 +83,7 @@ def measure(
 
 
 def traits(
-    inputs: Sequence[str | Path],
+    inputs: Paths,
     out: str | Path,
     *,
     complete: bool = True,
@@ -104,7 +105,7 @@ def traits(
 
         def one(path: Path) -> tuple[Measured, bool] | str:
             try:
-                name, cloud = outputs.claim(path), read(path, unit, up)
+                name, cloud = outputs.claim(path), read(path, unit, up, MOST_PLANT_POINTS)
                 with naming(path):
                     made = measure(cloud, complete, models, check)
                 write(made.cloud, folder / name)

@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from plant3d.errors import InputError
+from plant3d.errors import InputError, naming
 from plant3d.io import staged_results, write
 from plant3d.io.box_labels import ORGAN_CLASSES
 from plant3d.io.descriptions import Description
 from plant3d.io.images import open_image
-from plant3d.io.paths import file_stems, find_images, protect
+from plant3d.io.outputs import file_stems, protect
+from plant3d.io.paths import Paths, find_images
 from plant3d.io.sensor_logs import DAY, SensorLog
 from plant3d.io.tables import write_table
 from plant3d.pipelines.batches import plant_pool
@@ -52,7 +53,7 @@ class WheatResults:
 
 
 def wheat(
-    photos: Sequence[str | Path],
+    photos: Paths,
     out: str | Path,
     *,
     manifest: str | Path | None = None,
@@ -91,7 +92,8 @@ def wheat(
     def measure(name: str, stem: str, scale: float) -> tuple[dict[str, Any], Shown] | str:
         try:
             with open_image(images[name]) as image:
-                found = detector(image)
+                with naming(images[name]):
+                    found = detector(image)
                 facts: dict[str, Any] = dict(
                     zip(COUNTS, np.bincount(found.classes, minlength=len(ORGAN_CLASSES)), strict=True)
                 )

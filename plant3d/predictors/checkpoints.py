@@ -75,8 +75,15 @@ def write_checkpoint(
         "seen_plants": list(seen),
         "pytorch-lightning_version": version("pytorch-lightning"),
     }
-    with atomic_path(path) as temporary, temporary.open("wb") as file:
-        torch.save(checkpoint, file)
+    save_checkpoint(checkpoint, path)
+
+
+def save_checkpoint(checkpoint: dict[str, Any], path: Path, overwrite: bool = False) -> None:
+    with atomic_path(path, overwrite) as temporary, temporary.open("wb") as file:
+        try:
+            torch.save(checkpoint, file)
+        except RuntimeError as error:  # on a full disk, closing the archive fails too, and hides the cause
+            raise error.__context__ or error from None
 
 
 def load_model(source: str | Path = "bundled", task: str = "corn_completion", device: str = "cpu") -> Any:
@@ -89,12 +96,12 @@ def load_model(source: str | Path = "bundled", task: str = "corn_completion", de
     """
     path = locate(source, task)
     checkpoint = read_checkpoint(path, task)
-    predictor = build_predictor(task, checkpoint["predictor"])
     try:
+        predictor = build_predictor(task, checkpoint["predictor"])
         predictor.load_state_dict(
             {k.removeprefix("predictor."): v for k, v in checkpoint["state_dict"].items()}
         )
-    except RuntimeError as error:
+    except (RuntimeError, TypeError, LookupError, InputError) as error:
         raise InputError(
             f"The weights in {path} do not fit its own settings. Use an unedited copy."
         ) from error
@@ -110,7 +117,8 @@ def own_or_bundled(
         task = read_checkpoint(path)["task"]
         if task in given or task not in defaults:
             raise InputError(
-                f"{path} would not be used. Give at most one --checkpoint each for {' and '.join(defaults)}."
+                f"{path} is a model for {task}, and would not be used. "
+                f"Give at most one --checkpoint each for {' and '.join(defaults)}."
             )
         given[task] = path
     return [

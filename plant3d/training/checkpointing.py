@@ -5,13 +5,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from plant3d.errors import InputError
-from plant3d.io import atomic_path
+from plant3d.predictors.checkpoints import save_checkpoint
 from plant3d.tasks.base import Task
 from plant3d.training.loggers import MetricsFile
 
@@ -23,8 +22,7 @@ class WholeFiles(TorchCheckpointIO):
     """A kill while saving leaves the earlier checkpoint as it was."""
 
     def save_checkpoint(self, checkpoint: dict[str, Any], path: Any, storage_options: Any = None) -> None:
-        with atomic_path(Path(path), overwrite=True) as temporary, temporary.open("wb") as file:
-            torch.save(checkpoint, file)
+        save_checkpoint(checkpoint, Path(path), overwrite=True)
 
 
 class KeepBestAndLast(Checkpoint):

@@ -57,3 +57,13 @@ def test_spread_sample_keeps_sparse_parts_and_repeats_only_when_it_must():
 def test_first_in_voxel_tells_negative_cells_from_positive():
     xyz = np.array([[0.4, 0, 0], [-0.4, 0, 0], [0.6, 0, 0], [0, -0.4, 0]])
     assert first_in_voxel(xyz, 1).tolist() == [True, True, False, True]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_cloud_of_any_size_returns_from_its_frame(seed):
+    rng = np.random.default_rng(seed)
+    size = 10 ** rng.uniform(-2, 4)
+    blob = rng.normal(size=(rng.integers(50, 3000), 3)) * size * 10 ** rng.uniform(-2, 0, 3)
+    xyz = Rotation.random(rng=rng).apply(blob) + rng.normal(size=3) * UTM
+    frame = plant_frame(xyz)
+    assert np.abs(frame.invert(frame.apply(xyz)) - xyz).max() < 1e-6 * size + 1e-8

@@ -5,7 +5,8 @@ from PIL import Image
 
 from plant3d import InputError
 from plant3d.io.images import BLANK, open_image, read_image
-from plant3d.io.paths import file_stems, find_images
+from plant3d.io.outputs import file_stems
+from plant3d.io.paths import find_images
 
 PIXELS = np.random.default_rng(0).integers(0, 256, (40, 60, 3), np.uint8)
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")

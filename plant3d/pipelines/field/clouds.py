@@ -9,7 +9,7 @@ import numpy as np
 from plant3d.cloud import Cloud
 from plant3d.io import write
 from plant3d.io.las import write_chunks
-from plant3d.io.paths import file_stems
+from plant3d.io.outputs import file_stems
 from plant3d.pipelines.field.plants import FieldPlants
 from plant3d.pipelines.field.scan import FieldScan
 

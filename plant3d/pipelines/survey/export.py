@@ -8,7 +8,7 @@ import pandas as pd
 
 from plant3d.geometry.sampling import first_in_voxel
 from plant3d.io.colour import colour_attributes
-from plant3d.io.paths import file_stems
+from plant3d.io.outputs import file_stems
 from plant3d.io.tables import write_table
 from plant3d.io.tree_sets import TABLE, write_tree
 from plant3d.pipelines.survey.cloud import SurveyCloud
