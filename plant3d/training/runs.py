@@ -10,7 +10,7 @@ import wandb
 import yaml
 from filelock import FileLock, Timeout
 from pytorch_lightning import Trainer, seed_everything
-from pytorch_lightning.callbacks import LearningRateMonitor, TQDMProgressBar
+from pytorch_lightning.callbacks import LearningRateMonitor
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from plant3d.datamodules.base import PlantData
@@ -24,6 +24,7 @@ from plant3d.training.cost import describe_hardware
 from plant3d.training.distribution import with_launcher
 from plant3d.training.loggers import MetricsFile, wandb_logger
 from plant3d.training.presets import TASKS
+from plant3d.training.progress import progress_display
 from plant3d.training.quiet import quiet_lightning
 from plant3d.training.results import RESULT_FILES, SUMMARY, save_results
 from plant3d.training.settings import CONFIG, Run
@@ -45,7 +46,7 @@ def train(run: Run) -> pd.DataFrame:
         metrics = MetricsFile(out / METRICS, _steps_taken(last, module) if last else 0)
         keeper, clock = KeepBestAndLast(out, metrics), Clock(run.config["minutes"])
         tracker = wandb_logger(out, config)
-        progress = [] if config["trainer"]["enable_progress_bar"] is False else [TQDMProgressBar()]
+        progress = [] if config["trainer"]["enable_progress_bar"] is False else [progress_display()]
         try:
             trainer = Trainer(
                 **with_launcher(config["trainer"] | {"plugins": [WholeFiles()]}),
