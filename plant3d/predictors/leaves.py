@@ -7,13 +7,14 @@ from PIL import Image
 
 from plant3d.errors import InputError
 from plant3d.io.box_labels import ORGAN_CLASSES
-from plant3d.io.images import Raster
+from plant3d.io.images import MOST_PHOTO_PIXELS, Raster
+from plant3d.models.detection.cascade import Cascade
 from plant3d.models.detection.yolo import Yolo
 from plant3d.models.detection.yolov4 import YoloV4
 from plant3d.models.detection.yolov5 import YoloV5
 from plant3d.predictors.detection import Detections, Detector
 
-NETWORKS: dict[str, type[Yolo]] = {"yolov4": YoloV4, "yolov5s": YoloV5}
+NETWORKS: dict[str, type[Yolo]] = {"yolov4": YoloV4, "yolov5s": YoloV5, "cascade": Cascade}
 SAME_ORGAN = 0.55  # leaves overlap far more than crowns do
 SURE_SHARE = 0.35
 FILL, WORTH_ZOOMING, MOST_LOOKS = 0.82, 0.8, 3
@@ -29,6 +30,10 @@ class LeafDetector(Detector):
         return network_class(network)(classes=len(self.classes), **settings)
 
     def find(self, image: Raster, threshold: float) -> Detections:
+        if image.size[0] * image.size[1] > MOST_PHOTO_PIXELS:
+            raise InputError(
+                f"The photo has over {MOST_PHOTO_PIXELS:,.0f} pixels. Give one of a single plant."
+            )
         view = np.array([0, 0, *image.size])
         found = self._look(image, view, min(threshold, 0.05))
         for _ in range(MOST_LOOKS - 1):

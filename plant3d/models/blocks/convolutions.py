@@ -2,9 +2,15 @@
 
 from collections.abc import Callable
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 Activation = Callable[[], nn.Module]
+
+
+def standardised(images: Tensor) -> Tensor:
+    """(B, 3, H, W) values up to 255, brought to about unit spread and laid out as convolutions like them."""
+    return ((images.float() - 114) / 60).contiguous(memory_format=torch.channels_last)
 
 
 def convolution(

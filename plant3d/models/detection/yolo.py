@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, one_hot
 
+from plant3d.models.blocks.convolutions import standardised
 from plant3d.models.muon import Muon
 
 STRIDES = (8, 16, 32)
@@ -65,17 +66,19 @@ class Yolo(nn.Module):
 
     def forward(self, images: Tensor) -> list[Tensor]:
         """For each stride (B, H, W, 3, 5 + classes), from (B, 3, H, W) values up to 255, with sides of 32 n."""
-        maps = self.features(((images.float() - 114) / 60).contiguous(memory_format=torch.channels_last))
+        maps = self.features(standardised(images))
         raws = (output(found).permute(0, 2, 3, 1) for output, found in zip(self.outputs, maps, strict=True))
         return [raw.unflatten(-1, (3, -1)).float() for raw in raws]
 
     def detections(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Every anchor's box (B, N, 4) in pixels, score (B, N) and class (B, N)."""
-        raws = self(images)
+        boxes, logits = self.flattened(self(images))
+        return boxes, *scored(logits)
+
+    def flattened(self, raws: list[Tensor]) -> tuple[Tensor, Tensor]:
+        """Every anchor's box (B, N, 4), and its logits (B, N, 1 + classes) of an object and of each class."""
         boxes = torch.cat([self.all_boxes(raw, level).flatten(1, 3) for level, raw in enumerate(raws)], 1)
-        chances = torch.cat([raw[..., 4:].flatten(1, 3) for raw in raws], 1).sigmoid()
-        surest, classes = chances[..., 1:].max(dim=-1)
-        return boxes, chances[..., 0] * (surest if self.classes > 1 else 1), classes
+        return boxes, torch.cat([raw[..., 4:].flatten(1, 3) for raw in raws], 1)
 
     def all_boxes(self, raw: Tensor, level: int) -> Tensor:
         columns, rows = (torch.arange(raw.shape[axis], device=raw.device) for axis in (2, 1))
@@ -84,9 +87,12 @@ class Yolo(nn.Module):
 
     def losses(self, images: Tensor, targets: Tensor) -> dict[str, Tensor]:
         """`targets` (N, 6) are each box's image, class, xmin, ymin, xmax and ymax."""
+        return self.anchor_losses(self(images), targets)
+
+    def anchor_losses(self, raws: list[Tensor], targets: Tensor) -> dict[str, Tensor]:
         middles, sizes = (targets[:, 2:4] + targets[:, 4:]) / 2, targets[:, 4:] - targets[:, 2:4]
-        box = kind = presence = images.new_zeros((), dtype=torch.float32)
-        for level, raw in enumerate(self(images)):
+        box = kind = presence = raws[0].new_zeros(())
+        for level, raw in enumerate(raws):
             rows, anchor, cells = self.match(middles / STRIDES[level], sizes, level)
             inside = ((cells >= 0) & (cells < cells.new_tensor(raw.shape[2:0:-1]))).all(dim=1)
             rows, anchor, cells = rows[inside], anchor[inside], cells[inside]
@@ -110,7 +116,7 @@ class Yolo(nn.Module):
             )
         parts = {"box": box, "class": kind, "objectness": presence}
         total = torch.stack([LOSS_WEIGHTS[name] * part for name, part in parts.items()]).sum()
-        return parts | {"loss": total * len(images)}  # the published rates are for a sum over the batch
+        return parts | {"loss": total * len(raws[0])}  # the published rates are for a sum over the batch
 
     def optimizer(self, lr: float) -> torch.optim.Optimizer:
         if self.optimizer_name == "muon":
@@ -128,6 +134,13 @@ class Yolo(nn.Module):
         offsets, sizes = self.decode(raw[..., :4], anchors, level)
         middles = (cells + offsets) * STRIDES[level]
         return torch.cat([middles - sizes / 2, middles + sizes / 2], dim=-1)
+
+
+def scored(logits: Tensor) -> tuple[Tensor, Tensor]:
+    """The scores and classes of (..., 1 + classes) logits."""
+    chances = logits.sigmoid()
+    surest, classes = chances[..., 1:].max(dim=-1)
+    return chances[..., 0] * (surest if logits.shape[-1] > 2 else 1), classes
 
 
 def box_iou(a: Tensor, b: Tensor) -> Tensor:
