@@ -116,7 +116,8 @@ def open_image(path: Path) -> Iterator[Raster]:
     deep_png = head.startswith(b"\x89PNG") and head[24:25] == b"\x10"  # Pillow would keep the high bytes only
     if head.startswith((b"II", b"MM")) or deep_png:
         with open_map(path) as image:
-            yield image
+            turn = _exif(path).get(ExifTags.Base.Orientation, 1) if image.placement is None else 1
+            yield image if turn == 1 else Photo(_upright(_whole(image, path), turn))
     else:
         yield Photo(_read_photo(path))
 
@@ -147,9 +148,7 @@ def open_map(path: Path) -> Iterator[MapImage]:
 def read_image(path: str | Path, longest: int | None = None) -> np.ndarray:
     """(rows, columns, 3) uint8; shrunk by a whole factor, if need be, to sides of at most `longest`."""
     with open_image(Path(path)) as image:
-        if longest is None and image.size[0] * image.size[1] > MOST_PHOTO_PIXELS:
-            raise InputError(f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Cut it into tiles.")
-        return image.read(shrink=shrink_to(image.size, longest) if longest else 1)
+        return image.read(shrink=shrink_to(image.size, longest)) if longest else _whole(image, path)
 
 
 def shrink_to(sides: tuple[int, ...], longest: int) -> int:
@@ -159,13 +158,34 @@ def shrink_to(sides: tuple[int, ...], longest: int) -> int:
 
 def time_taken(path: Path) -> datetime | None:
     """By the camera's clock, if the file says."""
-    with (
-        suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError),
-        Image.open(path, formats=["JPEG", "PNG", "TIFF"]) as image,
-    ):
-        stamp = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, "")
+    with suppress(ValueError):
+        stamp = _exif(path).get(ExifTags.Base.DateTimeOriginal, "")
         return datetime.strptime(str(stamp).strip("\0 "), "%Y:%m:%d %H:%M:%S")
     return None
+
+
+def _exif(path: Path) -> dict[int, Any]:
+    with (
+        suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError),
+        warnings.catch_warnings(action="ignore"),
+        Image.open(path, formats=["JPEG", "PNG", "TIFF"]) as image,
+    ):
+        tags = image.getexif()
+        return dict(tags) | tags.get_ifd(ExifTags.IFD.Exif)
+    return {}
+
+
+def _upright(pixels: np.ndarray, orientation: int) -> Image.Image:
+    """GDAL gives the pixels as they are stored."""
+    image = Image.fromarray(pixels)
+    image.getexif()[ExifTags.Base.Orientation] = orientation
+    return ImageOps.exif_transpose(image)
+
+
+def _whole(image: Raster, path: str | Path) -> np.ndarray:
+    if image.size[0] * image.size[1] > MOST_PHOTO_PIXELS:
+        raise InputError(f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Cut it into tiles.")
+    return image.read()
 
 
 def _first_bytes(path: Path) -> bytes:
@@ -178,10 +198,11 @@ def _first_bytes(path: Path) -> bytes:
 
 def _read_photo(path: Path) -> Image.Image:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            with Image.open(path, formats=["JPEG", "PNG"]) as stored:
-                image = ImageOps.exif_transpose(stored)
+        with (
+            warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning),
+            Image.open(path, formats=["JPEG", "PNG"]) as stored,
+        ):
+            image = ImageOps.exif_transpose(stored)
     except Image.DecompressionBombError:
         raise InputError(
             f"{path} has over {MOST_PHOTO_PIXELS:,.0f} pixels. Export it as a GeoTIFF."

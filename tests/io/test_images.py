@@ -79,3 +79,9 @@ def test_images_of_one_name_are_told_apart_by_their_folders(tmp_path):
     assert list(find_images([tmp_path / "b"])) == ["1.JPG"]
     assert list(find_images([tmp_path], nested=True)) == ["a/1.JPG", "b/1.JPG"]
     assert file_stems(["../x", "A", "a", ""]) == ["_x", "A", "a_3", "_4"]
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (3, 2), (6, 1), (8, 3)])
+def test_a_tiff_from_a_turned_camera_is_upright(tmp_path, orientation, turns):
+    Image.fromarray(np.rot90(PIXELS, turns)).save(tmp_path / "turned.tif", tiffinfo={274: orientation})
+    assert (read_image(tmp_path / "turned.tif") == PIXELS).all()
