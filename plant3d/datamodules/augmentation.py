@@ -5,6 +5,7 @@ Points are (N, 3) float32 in the plant's frame, where the stem is the z axis and
 
 import numpy as np
 
+from plant3d.geometry.leaves import lowness
 from plant3d.simulation.occlusion import turned
 
 FEWEST_POINTS = 400
@@ -17,10 +18,10 @@ def reshape_leaves(points: np.ndarray, organ: np.ndarray, rng: np.random.Generat
     """
     organs = int(organ.max()) + 1
     reach = np.hypot(points[:, 0], points[:, 1])
-    lowness = reach + 0.3 * points[:, 2]
+    low = lowness(points)
     lowest = np.full(organs, np.inf, dtype=points.dtype)
-    np.minimum.at(lowest, organ, lowness)
-    at_base = lowness == lowest[organ]
+    np.minimum.at(lowest, organ, low)
+    at_base = low == lowest[organ]
     bases = np.zeros((organs, 3), dtype=points.dtype)
     bases[organ[at_base]] = points[at_base]
     base = np.where(organ[:, None] == 0, points, bases[organ])

@@ -6,7 +6,6 @@ Lengths are shares of the canopy's height. The costs were tuned on simulated plo
 """
 
 import heapq
-from typing import NamedTuple
 
 import numba
 import numpy as np
@@ -21,25 +20,13 @@ from plant3d.geometry.vegetation import VOXELS_HIGH, Vegetation
 WIDEST_START, WIDEST_GAP = 0.1, 0.12
 LITTER = 0.06  # what is lower than this, and not at a stem, is soil or weeds
 STEM_RADIUS = 0.015
+# Costs, in lengths of a smooth path: of a step, of its direction, and of beginning at a point near a stem's line.
+CREASE, LEAVING, GAP = 4.5, 14.0, 0.6
+SIDEWAYS, INWARD, SINKING, FAR = 1.3, 40.0, 30.0, 1.7
+START_OFF, START_FLAT, START_HIGH, START_WIDENING = 120.0, 4.5, 1.5, 2.0
 
 
-class Costs(NamedTuple):
-    """In lengths of a smooth path. The `start` ones are for beginning at a point near a stem's line."""
-
-    crease: float = 4.5
-    leaving: float = 14.0
-    gap: float = 0.6
-    sideways: float = 1.3
-    inward: float = 40.0
-    sinking: float = 30.0
-    far: float = 1.7
-    start_off: float = 120.0
-    start_flat: float = 4.5
-    start_high: float = 1.5
-    start_widening: float = 2.0
-
-
-def separate(vegetation: Vegetation, stems: Stems, reach: float, costs: Costs = Costs()) -> np.ndarray:  # noqa: B008
+def separate(vegetation: Vegetation, stems: Stems, reach: float) -> np.ndarray:
     """(V,) each point's stem, or -1 if it is cut off from all, or over `reach` metres to the side of its own."""
     if not len(stems.feet):
         return np.full(len(vegetation.points), -1)
@@ -50,18 +37,16 @@ def separate(vegetation: Vegetation, stems: Stems, reach: float, costs: Costs = 
     height = points[:, 2]
     usable = (height > LITTER) | (off < STEM_RADIUS)
     # High up, a stem may have bent away from its line, and a short plant has ended.
-    start = costs.start_off * off**2 / (1 + costs.start_widening * height**2) + costs.start_high * height**2
-    start += costs.start_flat * vegetation.normals[:, 2] ** 2
+    start = START_OFF * off**2 / (1 + START_WIDENING * height**2) + START_HIGH * height**2
+    start += START_FLAT * vegetation.normals[:, 2] ** 2
     start[~usable | (off > WIDEST_START)] = np.inf
-    graph = _graph(vegetation, usable, costs)
-    turns = (costs.sideways, costs.inward, costs.sinking, costs.far)
+    graph = _graph(vegetation, usable)
     _spread(
         points,
         lines,
         graph.indptr.astype(np.int64),
         graph.indices.astype(np.int32),
         graph.data,
-        turns,
         start,
         owner,
     )
@@ -78,7 +63,7 @@ def _nearest_lines(points: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray, n
     return nearest, np.hypot(*(points[:, :2] - lines[nearest, :2] - points[:, 2:] * lines[nearest, 2:]).T)
 
 
-def _graph(vegetation: Vegetation, usable: np.ndarray, costs: Costs) -> csr_array:
+def _graph(vegetation: Vegetation, usable: np.ndarray) -> csr_array:
     """What a step between two points costs, whichever plant takes it."""
     points, canopy = vegetation.points, vegetation.canopy
     pairs = [(np.arange(len(points)), vegetation.near[:, 1:9])]
@@ -96,7 +81,7 @@ def _graph(vegetation: Vegetation, usable: np.ndarray, costs: Costs) -> csr_arra
     crease = 1 - np.einsum("ed,ed->e", one, other) ** 2
     leaving = (np.einsum("ed,ed->e", one, step) ** 2 + np.einsum("ed,ed->e", other, step) ** 2) / length**2
     jump = (length * VOXELS_HIGH - 2).clip(0, 1)
-    cost = length * (1 + (costs.crease * crease + costs.leaving * leaving) * (1 + jump) + costs.gap * jump)
+    cost = length * (1 + (CREASE * crease + LEAVING * leaving) * (1 + jump) + GAP * jump)
     kept = links.data & (length < WIDEST_GAP)
     return csr_array((cost[kept].astype(np.float32), (start[kept], end[kept])), shape=links.shape)
 
@@ -108,12 +93,10 @@ def _spread(
     firsts: np.ndarray,
     ends: np.ndarray,
     costs: np.ndarray,
-    turns: tuple[float, float, float, float],
     spent: np.ndarray,
     owner: np.ndarray,
 ) -> None:
     """Dijkstra's search from every point with a finite `spent`, in place. SciPy's cannot price a step by its owner."""
-    sideways, inward, sinking, far = turns
     heap = [(spent[point], point) for point in np.flatnonzero(np.isfinite(spent))]
     heapq.heapify(heap)
     while heap:
@@ -126,11 +109,11 @@ def _spread(
         for edge in range(firsts[point], firsts[point + 1]):
             end = ends[edge]
             dx, dy, dz = points[end, 0] - x, points[end, 1] - y, points[end, 2] - z
-            cost = so_far + costs[edge] + far * out * np.sqrt(dx * dx + dy * dy + dz * dz)
+            cost = so_far + costs[edge] + FAR * out * np.sqrt(dx * dx + dy * dy + dz * dz)
             cost += (
-                sideways * abs(dx * out_y - dy * out_x) + inward * max(0, -dx * out_x - dy * out_y)
+                SIDEWAYS * abs(dx * out_y - dy * out_x) + INWARD * max(0, -dx * out_x - dy * out_y)
             ) / out
-            cost += sinking * max(0, -dz) / (1 + (out / 0.12) ** 2)  # leaves leave their stem upwards
+            cost += SINKING * max(0, -dz) / (1 + (out / 0.12) ** 2)  # leaves leave their stem upwards
             if cost < spent[end]:
                 spent[end], owner[end] = cost, owner[point]
                 heapq.heappush(heap, (cost, np.int64(end)))

@@ -76,16 +76,14 @@ def corn(
         (scratch := folder / ".work").mkdir()
         scan = FieldScan(paths, scratch, unit, up, check)
         plots = Layout.over(scan.sample, outlines, Path(layout), OWN_COLUMNS) if outlines and layout else None
-        if planting:
-            planting.places.placed_in(
-                scan.sample
-            )  # a map of another field should fail now, not after the work
+        if planting:  # a map of another field should fail now, not after the work
+            planting.places.placed_in(scan.sample)
         field = measure_field(scan, models, check)
         if not field.measured:
             raise InputError(f"No upright corn plant was found in {paths[0]}. Check --up and --unit.")
 
         stems = sorted(field.measured)
-        local = np.array([[field.found[stem].traits[axis] for axis in "xy"] for stem in stems])
+        local = field.feet[stems, :2]
         order = [stems[row] for row in row_order(local)]
         plants = [field.measured[stem] for stem in order]
         xy = np.array([[plant.traits[axis] for axis in "xy"] for plant in plants])

@@ -36,9 +36,9 @@ def write_plants(
                 _spill(labelled, spill)
             yield labelled
         for stem in order:
-            found = plants.found[stem]
+            added = plants.added[stem]
             yield _labelled(
-                Cloud(scan.frame.to_file(found.added)), numbers[stem], found.added_organ, found.confidence
+                Cloud(scan.frame.to_file(added.xyz)), numbers[stem], added.organ, added.confidence
             )
 
     write_chunks(chunks(), _labelled(scan.sample, len(order), 1), path)

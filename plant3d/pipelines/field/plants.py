@@ -5,7 +5,8 @@ alone. So no plant is split or doubled at a tile's edge.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
@@ -19,7 +20,7 @@ from plant3d.geometry.vegetation import find_vegetation
 from plant3d.pipelines.batches import plant_pool
 from plant3d.pipelines.field.scan import FieldScan
 from plant3d.pipelines.trait_tables import Measured
-from plant3d.predictors.phenotyper import Phenotype, Phenotyper
+from plant3d.predictors.phenotyper import Phenotyper
 from plant3d.report.trait_page import preview
 
 TILE_POINTS = 2_500_000
@@ -28,21 +29,31 @@ FEWEST_LEAVES = 2
 BARE = 0.9  # of a stake's points lie along its axis
 
 
+class Added(NamedTuple):
+    """A plant's added points (M, 3) in local coordinates, with their organs and confidences (M,)."""
+
+    xyz: np.ndarray
+    organ: np.ndarray
+    confidence: np.ndarray
+
+
 @dataclass
 class FieldPlants:
     """The plants of a field.
 
     Attributes:
+        feet: (stems, 3) in local coordinates.
         stem: (slots,) each stored point's stem, or -1.
         organ: (slots,) its organ, or -1 if it is no part of a plant.
         measured: By stem, for those that turned out to be plants, with `x` and `y` in the files' coordinates.
-        found: By stem, the added points, and `x` and `y` in local coordinates.
+        added: By stem, for the same.
     """
 
+    feet: np.ndarray
     stem: np.ndarray
     organ: np.ndarray
     measured: dict[int, Measured]
-    found: dict[int, Phenotype]
+    added: dict[int, Added]
 
 
 def measure_field(scan: FieldScan, models: Phenotyper, check: bool) -> FieldPlants:
@@ -50,7 +61,7 @@ def measure_field(scan: FieldScan, models: Phenotyper, check: bool) -> FieldPlan
     tiles = scan.points.tiles(TILE_POINTS, longest=max(4.0, 12 * scan.height), shortest=2 * reach)
     stems = _find_stems(scan, tiles, reach, check)
     plants = FieldPlants(
-        np.full(scan.points.slots, -1, np.int32), np.full(scan.points.slots, -1, np.int8), {}, {}
+        stems.feet, np.full(scan.points.slots, -1, np.int32), np.full(scan.points.slots, -1, np.int8), {}, {}
     )
     for tile in _progress(tiles, "Separating plants"):
         near = np.flatnonzero(tile.widened(reach).holds(stems.feet))
@@ -101,7 +112,7 @@ def _measure(
         x, y = horizontal(scan.frame.to_file(foot), scan.sample.up).tolist()
         plants.organ[slots] = found.organ
         plants.measured[stem] = Measured(found.traits | {"x": x, "y": y}, found.leaves, view)
-        plants.found[stem] = replace(found, organ=found.organ[:0].copy(), traits={"x": foot[0], "y": foot[1]})
+        plants.added[stem] = Added(found.added, found.added_organ, found.confidence)
 
     waiting = np.ones(len(stems.feet), dtype=bool)
     with (
