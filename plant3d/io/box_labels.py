@@ -100,7 +100,7 @@ def read_coco(path: Path) -> dict[str, Labels]:
         found = {}
         for image in content["images"]:
             notes = drawn[image["id"]]
-            boxes = np.array([note["bbox"] for note in notes], float).reshape(-1, 4)
+            boxes = np.array([[_number(str(edge)) for edge in note["bbox"]] for note in notes]).reshape(-1, 4)
             boxes[:, 2:] += boxes[:, :2]
             size = _size(image.get("width", 0), image.get("height", 0))
             classes = [names[note["category_id"]] for note in notes]

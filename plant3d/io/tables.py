@@ -16,12 +16,13 @@ from plant3d.io.spreadsheet import escape, unescape
 
 MOST_BYTES, MOST_TITLE_LINES = 200_000_000, 1000
 GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")  # a thousand and more, or three decimals
+SUMMARY = re.compile(r"\s*(grand total|totals?|sum|mean|average|median)\s*:?\s*", re.IGNORECASE)
 UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
 WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")  # a spreadsheet gives these back as they were
 
 
 def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[str, str]]:
-    """Rows as text by column name, in lower case and with `_` for spaces, without those whose `key` is blank.
+    """Rows as text by column name, in lower case and with `_` for spaces, without totals or a blank `key`.
 
     The header is the first line that names the column `key`, or one of its `aliases`; `<key> name` tells which.
     A unit in brackets is cut from a column's name, and kept under `<name> unit`.
@@ -47,7 +48,8 @@ def _rows(path: Path, key: str, aliases: Sequence[str]) -> list[dict[str, str]]:
             if spelling := next((name for name in (key, *aliases) if name in header), None):
                 header[header.index(spelling)] = key
                 units |= {f"{key} name": spelling, f"{key} unit": units.get(f"{spelling} unit", "")}
-                rows = csv.reader(io.StringIO("".join(lines[start + 1 :])), delimiter=separator)
+                parsed = csv.reader(io.StringIO("".join(lines[start + 1 :])), delimiter=separator)
+                rows = (row for row in parsed if not SUMMARY.fullmatch(next(filter(None, row), "")))
                 table = (
                     dict(zip(header, (unescape(cell.strip()) for cell in row), strict=False)) for row in rows
                 )

@@ -52,3 +52,9 @@ def test_results_arrive_together_or_not_at_all(tmp_path):
         "a.csv": "new",
         "mine.txt": "earlier",
     }
+
+
+@pytest.mark.parametrize("last", ["Total,5", "mean:,2.5", " AVERAGE ,2.5"])
+def test_a_row_of_totals_is_no_plant(tmp_path, last):
+    (tmp_path / "lai.csv").write_text(f"tree,lai\nSumac,2\nmean 2,3\n{last}\n")
+    assert [row["tree"] for row in read_table(tmp_path / "lai.csv", "lai")] == ["Sumac", "mean 2"]
