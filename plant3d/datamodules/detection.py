@@ -29,6 +29,7 @@ class DetectionDataModule(PlantData[LabelledImage]):
         val_share: Share of the images, or of their folders, kept for validation if `root` sets none apart.
         test_share: The same for the test.
         mosaic: Share of the samples that are put together from four images.
+        favour_rare: Show an image more often the more boxes it has, and the rarer their classes are.
         augment: Vary the views' turn, light, sharpness and noise.
         num_workers: Processes that prepare training samples.
         seed: Chooses the split and the samples.
@@ -44,6 +45,7 @@ class DetectionDataModule(PlantData[LabelledImage]):
         val_share: float = 0.1,
         test_share: float = 0.1,
         mosaic: float = 0.5,
+        favour_rare: bool = False,
         augment: bool = True,
         num_workers: int = 0,
         seed: int = 0,
@@ -59,7 +61,7 @@ class DetectionDataModule(PlantData[LabelledImage]):
         check_settings("data", checks)
         self.simulated_share = simulated_share if self.root else 1.0
         self.simulated_photos, self.val_share, self.test_share = simulated_photos, val_share, test_share
-        self.mosaic, self.augment = mosaic, augment
+        self.mosaic, self.favour_rare, self.augment = mosaic, favour_rare, augment
         self._images: dict[str, Images] = {}
 
     def simulation(self) -> tuple[str, Callable[[Path], None]]:
@@ -92,9 +94,14 @@ class DetectionDataModule(PlantData[LabelledImage]):
         return self.training_loader(self._views(), collate_views)
 
     def _views(self) -> TrainingViews:
+        images, chances = self.scored("train"), self.training_items()[1]
+        if self.favour_rare:  # within the user's images and the simulator's, whose shares must stay
+            weights, own = images.rarity(), len(self.plants["train"])
+            for part in filter(len, np.split(np.arange(len(images)), [own])):
+                chances[part] *= weights[part] / weights[part].mean()
         return TrainingViews(
-            self.scored("train"),
-            self.training_items()[1],
+            images,
+            chances,
             self.predictor,
             length=self.samples_per_epoch,
             mosaic=self.mosaic,

@@ -74,6 +74,11 @@ class Images(Dataset[Boxed]):
             self._room -= image.width * image.height
         return boxed
 
+    def rarity(self) -> np.ndarray:
+        """(N,) a weight for each image, which grows with its share of each class's boxes, and is never 0."""
+        counts = np.array([np.bincount(own, minlength=len(self.names)) for own in self.classes])
+        return 0.3 + (counts / counts.mean(axis=0).clip(min=0.01)).mean(axis=1)
+
     def _numbers(self, image: LabelledImage) -> np.ndarray:
         if len(self.names) == 1:  # whatever the user called them
             return np.zeros(len(image.labels.classes), int)

@@ -29,7 +29,7 @@ class WheatDataModule(PlantData[KnownPhoto]):
         batch_size: Samples in a training step, in each process.
         samples_per_epoch: Random samples that make an epoch, whatever the number of photos.
         simulated_plants: Plants that the simulator photographs and keeps in the cache.
-        studio: Photograph them all with one light, pot and background, as the paper did.
+        studio_share: Share of them that have one light, pot and background, as all of the paper's had.
         val_share: Share of the plants kept for validation, if the table has no `split` that does.
         test_share: The same for the test.
         up: The axis that points to the sky in the clouds.
@@ -43,7 +43,7 @@ class WheatDataModule(PlantData[KnownPhoto]):
         batch_size: int = 20,
         samples_per_epoch: int = 2000,
         simulated_plants: int = 2000,
-        studio: bool = False,
+        studio_share: float = 0.0,
         val_share: float = 0.1,
         test_share: float = 0.1,
         up: Axis = "z",
@@ -54,20 +54,21 @@ class WheatDataModule(PlantData[KnownPhoto]):
         checks = [
             ("batch_size", batch_size, batch_size >= 2, "at least 2"),
             ("simulated_plants", simulated_plants, simulated_plants >= 3, "at least 3"),
+            ("studio_share", studio_share, 0 <= studio_share <= 1, "from 0 to 1"),
             ("val_share", val_share, 0 < val_share < 1, "between 0 and 1"),
             ("test_share", test_share, 0 < test_share < 1, "between 0 and 1"),
         ]
         check_settings("data", checks)
         # Batch norm cannot take a last batch of one.
         self.samples_per_epoch += -samples_per_epoch % batch_size
-        self.simulated_plants, self.studio = simulated_plants, studio
+        self.simulated_plants, self.studio_share = simulated_plants, studio_share
         self.shares = {"test": test_share, "val": val_share}
         self.up: Axis = up if self.root else "z"
         self._samples: PhotoSamples | OrganSamples | None = None
 
     def simulation(self) -> tuple[str, Callable[[Path], None]]:
-        count, studio = self.simulated_plants, self.studio
-        name = f"wheat-v{SIMULATOR_VERSION}-{count}{'-studio' * studio}"
+        count, studio = self.simulated_plants, round(self.studio_share * self.simulated_plants)
+        name = f"wheat-v{SIMULATOR_VERSION}-{count}-{studio}"
         return name, lambda folder: write_wheat_dataset(folder, count, studio=studio)
 
     def find(self, root: Path) -> dict[str, list[KnownPhoto]]:
@@ -105,4 +106,4 @@ class WheatDataModule(PlantData[KnownPhoto]):
 
     def train_dataloader(self) -> DataLoader[Any]:
         assert self._samples is not None
-        return self.training_loader(self._samples)
+        return self.training_loader(self._samples, self._samples.collate)

@@ -1,4 +1,4 @@
-"""Described photos to samples: whole for the paper's chain, and an organ at a time for the grass model."""
+"""Described photos to samples: whole for the paper's chain, and cut into organs for the grass model."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import Dataset
+from torch.utils.data import Dataset, default_collate
 
 from plant3d.cloud import Axis
 from plant3d.datamodules.photo_augmentation import degraded, relit
@@ -21,13 +21,13 @@ from plant3d.io.descriptions import STAGES, Description
 from plant3d.io.images import Photo, read_image
 from plant3d.io.paths import file_digest
 from plant3d.io.photo_sets import PhotoRecord
-from plant3d.predictors.grass_from_photo import crop_of, frames_of, layouts_of
+from plant3d.predictors.grass_from_photo import Frames
 
 CLOUD_POINTS, LONGEST_SIDE = 2048, 2048
 PERIODS = dict(
     zip(STAGES, ["early"] * 2 + ["booting"] * 3 + ["mature"] * 2, strict=True)
 )  # the paper's three
-ORGANS_A_PHOTO = 4  # drawn together, since decoding a photo takes longer than learning from one organ
+VARIED_SHARE, MISSED_SHARE, FOOT_SHARE = 0.6, 0.04, 0.3
 Sample = tuple[dict[str, Any], int]
 
 
@@ -83,6 +83,8 @@ class DescribedPhotos(Dataset[DescribedPhoto]):
 class PhotoSamples(Dataset[Sample]):
     """For any number a photo's `image`, `values` and `cloud`, at times mirrored."""
 
+    collate = staticmethod(default_collate)
+
     def __init__(self, photos: DescribedPhotos, predictor: Any, length: int, seed: int) -> None:
         self.length, self.seed = length, seed
         self.items = []
@@ -104,7 +106,7 @@ class PhotoSamples(Dataset[Sample]):
 
 
 class OrganSamples(Dataset[Sample]):
-    """For any number an organ or a foot in a slightly wrong box, as a detector gives it, and the plant's growth."""
+    """For any number a plant's growth, and its organs and foot in slightly wrong boxes, as a detector gives them."""
 
     def __init__(self, photos: DescribedPhotos, predictor: Any, length: int, seed: int) -> None:
         self.length, self.seed = length, seed
@@ -115,45 +117,44 @@ class OrganSamples(Dataset[Sample]):
             )
         self.items = [(photo, dict(np.load(str(photo.shapes)))) for photo in photos.photos]
         self.items = [(photo, shapes) for photo, shapes in self.items if len(shapes["boxes"])]
-        counts = np.array([1 + len(shapes["boxes"]) for _, shapes in self.items])
-        self.chances = counts / counts.sum()
-        self._open: tuple[int, Image.Image] | None = None
 
     def __len__(self) -> int:
         return self.length
 
     def __getitem__(self, number: int) -> Sample:
-        index = np.random.default_rng([self.seed, number // ORGANS_A_PHOTO, 1]).choice(
-            len(self.items), p=self.chances
+        rng = np.random.default_rng([self.seed, number])
+        photo, shapes = self.items[rng.integers(len(self.items))]
+        pixels = read_image(photo.image)
+        if rng.random() < VARIED_SHARE:
+            pixels = degraded(relit(Image.fromarray(pixels), rng), rng)
+        lots = rng.random(len(shapes["boxes"]))
+        kept = lots >= min(MISSED_SHARE, lots.max())
+        boxes, classes, lines, widths = (
+            shapes[name][kept] for name in ("boxes", "classes", "lines", "widths")
         )
-        photo, shapes = self.items[index]
-        if self._open is None or self._open[0] != index:
-            self._open = index, Image.fromarray(read_image(photo.image))
-        rng, image, boxes = np.random.default_rng([self.seed, number]), self._open[1], shapes["boxes"]
-        sides = (boxes[:, 2:] - boxes[:, :2]).max(axis=1, keepdims=True)
-        middles, halves = frames_of(boxes + rng.normal(0, 0.025, boxes.shape) * sides)
-        row = rng.choice(len(middles), p=np.append(np.full(len(boxes), 0.8 / len(boxes)), 0.2))
-        crop = degraded(relit(Image.fromarray(crop_of(image, middles[row], halves[row])), rng), rng)
-        foot = np.tile([shapes["foot"][0], 0, shapes["foot"][1]], (1, shapes["lines"].shape[1], 1))
-        line, side = np.concatenate([shapes["lines"], foot])[row], 2 * halves[row].max()
-        flat, layout = (
-            (line[:, ::2] - middles[row]) / halves[row],
-            layouts_of(middles, halves, shapes["classes"])[row],
-        )
+        sides = np.tile(boxes[:, 2:] - boxes[:, :2], 2)
+        frames = Frames.around(boxes + rng.normal(0, rng.uniform(0, 0.04), boxes.shape) * (sides + 20))
+        crops, layouts = frames.crops(pixels), frames.layouts(classes)
+
+        areas = widths * np.linalg.norm(np.diff(lines, axis=1), axis=2).sum(axis=1)
+        foot = np.tile(np.insert(shapes["foot"], 1, 0), (1, lines.shape[1], 1))
+        lines = (np.concatenate([lines, foot]) - np.insert(frames.middles[-1], 1, 0)) / frames.reach
         if rng.random() < 0.5:
-            crop, flat[:, 0], layout[0] = crop[:, ::-1].copy(), -flat[:, 0], -layout[0]
-        away = line[-1, 1] > line[0, 1]
+            crops, lines[..., 0], layouts[:, 0] = crops.flip(-1), -lines[..., 0], -layouts[:, 0]
         targets = {
-            "flat": flat,
-            "reach": (line[:, 1] - line[0, 1]) * (1 if away else -1) / side,
-            "away": away,
-            "base_depth": line[0, 1] / (2 * halves[-1].max()),
-            "log_width": np.log(np.append(shapes["widths"], 1)[row] / side),
-            "layout": layout,
-            "values": photo.description.values(),
-            "growth": photo.growth,
+            "line": lines,
+            "log_width": np.log(np.append(widths, 1) / frames.reach),
+            "share": np.append(areas / areas.sum(), FOOT_SHARE),
+            "values": [photo.description.values()],
+            "growth": [photo.growth],
         }
-        floats: dict[str, Tensor] = {
-            name: torch.tensor(np.array(value, np.float32)) for name, value in targets.items()
-        }
-        return floats | {"crop": torch.from_numpy(crop).permute(2, 0, 1)}, number
+        floats = {name: torch.tensor(np.array(value, np.float32)) for name, value in targets.items()}
+        return floats | {"crop": crops, "layout": layouts, "plant": torch.full([len(lines)], number)}, number
+
+    @staticmethod
+    def collate(samples: Sequence[Sample]) -> tuple[dict[str, Tensor], Tensor]:
+        """All plants' organs in one row."""
+        plants, numbers = zip(*samples, strict=True)
+        return {name: torch.cat([plant[name] for plant in plants]) for name in plants[0]}, torch.tensor(
+            numbers
+        )

@@ -1,10 +1,18 @@
-"""A network's settings, which are the parameters of its constructor."""
+"""A network by its name, and its settings, which are the parameters of its constructor."""
 
 import inspect
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from plant3d.errors import InputError
+
+Network = TypeVar("Network")
+
+
+def named(networks: Mapping[str, Network], name: str) -> Network:
+    if name not in networks:
+        raise InputError(f"This task has no network called {name!r}. Choose {' or '.join(networks)}.")
+    return networks[name]
 
 
 def with_defaults(

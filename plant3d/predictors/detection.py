@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from plant3d.errors import InputError, check_settings
+from plant3d.errors import check_settings
 from plant3d.geometry.boxes import merge_boxes
 from plant3d.io.images import BLANK, Photo, Raster
 from plant3d.models.detection.yolo import STRIDES, Yolo
 from plant3d.models.detection.yolov5 import YoloV5
+from plant3d.models.settings import named
 
 MOST_CANDIDATES = 6000  # in one pass; an untrained network would offer every anchor
 TILE, MARGIN, SEAM = 768, 64, 8
@@ -99,9 +100,7 @@ class CrownDetector(Detector):
     tiled = True
 
     def build(self, network: str, settings: dict[str, Any]) -> Yolo:
-        if network != "yolov5s":
-            raise InputError(f"There is no network called {network!r} for crowns. Use yolov5s.")
-        return YoloV5(len(self.classes), **settings)
+        return named({"yolov5s": YoloV5}, network)(len(self.classes), **settings)
 
     def find(self, image: Raster, threshold: float) -> Detections:
         parts = [part for shrink in PYRAMID for part in self._tiles(image, shrink, threshold)]

@@ -1,59 +1,64 @@
 """A plant's organs from their boxes in a photo. Lengths are in the photo's pixels."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 import torch
-from PIL import Image
+from torch import Tensor
 
-from plant3d.io.images import BLANK, Raster
-from plant3d.models.wheat.grass_parameters import CROP, FOOT, GrassParameters
+from plant3d.io.images import Raster
+from plant3d.models.blocks.crops import cut_crops
+from plant3d.models.wheat.grass_parameters import FOOT, GrassParameters
 from plant3d.simulation.fitting import Organ, fit_grass
 from plant3d.simulation.wheat import Grass
 
-MARGIN, NARROWEST = 1.3, 0.3  # a crop around its box, and a frame's shorter side as a share of its longer
-WORKING_SIDE = 900
+MARGIN, LEAST_MARGIN = 1.2, 0.02  # of a crop: in its box's sides, and in the plant's
+WORKING_SIDE = 400
 
 
-def frames_of(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Middles and half sides (N + 1, 2) of the frames of the (N, 4) boxes, and then of the plant's foot."""
-    low, high = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
-    reach = (high - low).max()
-    middles = np.vstack([(boxes[:, :2] + boxes[:, 2:]) / 2, [(low[0] + high[0]) / 2, high[1] + 0.15 * reach]])
-    halves = np.vstack([(boxes[:, 2:] - boxes[:, :2]) / 2, [0.4 * reach, 0.5 * reach]])
-    return middles, np.maximum(halves, NARROWEST * halves.max(axis=1, keepdims=True))
+class Frames(NamedTuple):
+    """The middles and half sides (N + 1, 2) of each organ's crop, and then of the one around the plant's foot.
 
+    Layouts and lines are measured from that last middle, in units of `reach`, the longer side of all boxes together.
+    """
 
-def layouts_of(middles: np.ndarray, halves: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """(N + 1, 10) each frame's place and size relative to the foot's, and its class."""
-    places, sizes = (middles - middles[-1]) / halves[-1, 1], halves / halves[-1, 1]
-    return np.hstack([places, sizes, np.log(sizes), np.eye(FOOT + 1)[[*classes, FOOT]]]).astype(np.float32)
+    middles: np.ndarray
+    halves: np.ndarray
+    reach: float
 
+    @classmethod
+    def around(cls, boxes: np.ndarray) -> Self:
+        low, high = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
+        reach = float((high - low).max())
+        foot = [(low[0] + high[0]) / 2, high[1] + 0.2 * reach]
+        halves = MARGIN * np.abs(boxes[:, 2:] - boxes[:, :2]) / 2 + LEAST_MARGIN * reach
+        return cls(
+            np.vstack([(boxes[:, :2] + boxes[:, 2:]) / 2, foot]),
+            np.vstack([halves, [0.5 * reach, 0.65 * reach]]),
+            reach,
+        )
 
-def crop_of(image: Image.Image, middle: np.ndarray, half: np.ndarray) -> np.ndarray:
-    """(48, 48, 3) bytes."""
-    box = np.concatenate([middle - MARGIN * half, middle + MARGIN * half])
-    whole = np.concatenate([np.floor(box[:2]), np.ceil(box[2:])]).astype(int)
-    part = Image.new("RGB", tuple((whole[2:] - whole[:2]).tolist()), (BLANK,) * 3)
-    part.paste(image, tuple((-whole[:2]).tolist()))
-    return np.array(part.resize((CROP, CROP), Image.Resampling.BILINEAR, tuple(box - np.tile(whole[:2], 2))))
+    def layouts(self, classes: np.ndarray) -> Tensor:
+        """(N + 1, 10) each frame's place, size and class."""
+        places, sizes = (self.middles - self.middles[-1]) / self.reach, self.halves / self.reach
+        kinds = np.eye(FOOT + 1)[[*classes, FOOT]]
+        return torch.tensor(np.hstack([places, sizes, np.log(sizes) / 2 + 1, kinds])).float()
+
+    def crops(self, pixels: np.ndarray, shrink: int = 1) -> Tensor:
+        """(N + 1, 3, 48, 48) from the photo's (rows, columns, 3) bytes, which are `shrink` times smaller than it."""
+        frames = (torch.tensor(part / shrink).float() for part in (self.middles, self.halves))
+        return cut_crops(torch.tensor(pixels).permute(2, 0, 1), *frames)
 
 
 def plant_in_photo(network: GrassParameters, photo: Raster, boxes: np.ndarray, classes: np.ndarray) -> Grass:
     """The grass model with an organ for each of the (N, 4) boxes."""
-    middles, halves = frames_of(boxes)
-    shrink = max(1, int(2 * halves[-1, 1]) // WORKING_SIDE)
-    image = Image.fromarray(photo.read(shrink=shrink))
-    crops = np.stack(
-        [crop_of(image, middle / shrink, half / shrink) for middle, half in zip(middles, halves, strict=True)]
+    frames = Frames.around(boxes)
+    shrink = max(1, int(frames.reach) // WORKING_SIDE)
+    inputs = frames.crops(photo.read(shrink=shrink), shrink), frames.layouts(classes)
+    crops, layouts = (part.to(next(network.parameters()).device) for part in inputs)
+    shapes = network.shapes(crops, layouts, layouts.new_zeros(len(layouts)))
+    lines, widths = (
+        frames.reach * part.cpu().numpy() for part in (shapes.expected(), shapes.log_width.exp())
     )
-    inputs = (
-        torch.from_numpy(crops).permute(0, 3, 1, 2),
-        torch.from_numpy(layouts_of(middles, halves, classes)),
-    )
-    shapes = network.shapes(*(part.to(next(network.parameters()).device) for part in inputs))
-    flat, reach, away, base_depth, log_width = (part.cpu().numpy() for part in shapes)
-
-    flat, sides = middles[:, None] + flat * halves[:, None], 2 * halves.max(axis=1)
-    right, down = (flat - flat[-1].mean(axis=0)).transpose(2, 0, 1)
-    depth = (base_depth * sides[-1])[:, None] + (np.sign(away) * sides)[:, None] * (reach - reach[:, :1])
-    lines, widths = np.stack([right, depth, -down], axis=-1), np.exp(log_width) * sides
+    lines = (lines - lines[-1].mean(axis=0) * [1, 0, 1]) * [1, 1, -1]
     return fit_grass([Organ(*organ) for organ in zip(lines, widths, classes, strict=False)])

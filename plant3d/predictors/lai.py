@@ -26,6 +26,7 @@ from plant3d.models.lai.base import LaiNetwork, Trees, steadied, unsteadied
 from plant3d.models.lai.canopy_fusion import CanopyFusion
 from plant3d.models.lai.paper import PCNet, VoVNet, VPNet
 from plant3d.models.lai.regressions import Calibrated, Ridge
+from plant3d.models.settings import named
 
 NETWORKS: dict[str, type[LaiNetwork]] = {
     "vpnet": VPNet,
@@ -80,7 +81,7 @@ class LaiPredictor(nn.Module):
 
     def __init__(self, network: str, network_settings: Mapping[str, Any]) -> None:
         super().__init__()
-        self.network = network_class(network)(**network_settings)
+        self.network = named(NETWORKS, network)(**network_settings)
         self.register_buffer("margin", torch.tensor(math.nan))
         self.register_buffer("lai_range", torch.zeros(2))
         self.register_buffer("ranges", torch.zeros(2, len(STATISTICS)))
@@ -192,9 +193,3 @@ def lai_scores(estimate: np.ndarray, reading: np.ndarray) -> dict[str, float]:
     squared = float(np.mean((estimate - reading) ** 2))
     r2 = 1 - squared / reading.var() if reading.var() else math.nan
     return {"mae": float(np.abs(estimate - reading).mean()), "mse": squared, "r2": float(r2)}
-
-
-def network_class(name: str) -> type[LaiNetwork]:
-    if name not in NETWORKS:
-        raise InputError(f"There is no network called {name!r} for LAI. Choose one of {', '.join(NETWORKS)}.")
-    return NETWORKS[name]

@@ -12,6 +12,7 @@ from plant3d.models.detection.cascade import Cascade
 from plant3d.models.detection.yolo import Yolo
 from plant3d.models.detection.yolov4 import YoloV4
 from plant3d.models.detection.yolov5 import YoloV5
+from plant3d.models.settings import named
 from plant3d.predictors.detection import Detections, Detector
 
 NETWORKS: dict[str, type[Yolo]] = {"yolov4": YoloV4, "yolov5s": YoloV5, "cascade": Cascade}
@@ -27,7 +28,7 @@ class LeafDetector(Detector):
     tiled = False
 
     def build(self, network: str, settings: dict[str, Any]) -> Yolo:
-        return network_class(network)(classes=len(self.classes), **settings)
+        return named(NETWORKS, network)(classes=len(self.classes), **settings)
 
     def find(self, image: Raster, threshold: float) -> Detections:
         if image.size[0] * image.size[1] > MOST_PHOTO_PIXELS:
@@ -59,9 +60,3 @@ class LeafDetector(Detector):
         scaled = Image.fromarray(pixels).resize(tuple(size.tolist()), Image.Resampling.BICUBIC)
         found = self.candidates(np.asarray(scaled), threshold).merged(SAME_ORGAN)
         return found._replace(boxes=found.boxes * np.tile(sides / size, 2) + np.tile(view[:2], 2))
-
-
-def network_class(name: str) -> type[Yolo]:
-    if name not in NETWORKS:
-        raise InputError(f"There is no network called {name!r} for leaves. Choose {' or '.join(NETWORKS)}.")
-    return NETWORKS[name]

@@ -9,11 +9,11 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 from torch import Tensor, nn
 
-from plant3d.errors import InputError
 from plant3d.geometry.frames import Frame
 from plant3d.geometry.leaves import lowness
 from plant3d.geometry.sampling import random_subset, spread_sample
 from plant3d.models.organs.organ_labeller import OrganLabeller
+from plant3d.models.settings import named
 from plant3d.ops import nearest
 from plant3d.predictors.corn import MOST_POINTS, Preparation
 
@@ -30,9 +30,7 @@ class OrganPredictor(nn.Module):
 
     def __init__(self, network: str, network_settings: Mapping[str, Any]) -> None:
         super().__init__()
-        if network != "organ_labeller":
-            raise InputError(f"There is no network called {network!r} for organs. Use organ_labeller.")
-        self.network = OrganLabeller(**network_settings)
+        self.network = named({"organ_labeller": OrganLabeller}, network)(**network_settings)
         self.preparation = Preparation(self.network.input_points)
 
     @torch.inference_mode()

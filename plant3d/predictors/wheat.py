@@ -1,6 +1,6 @@
 """From a description or a photo to a wheat plant in 3D."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from plant3d.cloud import Cloud
 from plant3d.errors import InputError
 from plant3d.io.descriptions import Description
 from plant3d.io.images import Photo, Raster
+from plant3d.models.settings import named
 from plant3d.models.wheat.chain import AttnGanPoints
 from plant3d.models.wheat.grass_parameters import GrassParameters
 from plant3d.predictors.checkpoints import WEIGHTS
@@ -77,6 +78,9 @@ class WheatPredictor(nn.Module):
         with torch.inference_mode():
             return self._from_photo(Photo(photo) if isinstance(photo, np.ndarray) else photo, found)
 
+    def study(self, photos: Iterable[np.ndarray]) -> None:
+        """Take what is needed from some (rows, columns, 3) training photos, before the first step."""
+
     def _from_text(self, description: Description, seed: int) -> Reconstruction:
         raise NotImplementedError
 
@@ -101,6 +105,9 @@ class ChainPredictor(WheatPredictor):
         pixels = np.asarray(image.resize(tuple(sides.tolist()), Image.Resampling.LANCZOS))
         padding = [((size - side) // 2, (size - side + 1) // 2) for side in sides[::-1]]
         return torch.from_numpy(np.pad(pixels, [*padding, (0, 0)], "edge")).permute(2, 0, 1) / 127.5 - 1
+
+    def study(self, photos: Iterable[np.ndarray]) -> None:
+        self.network.generator.find_backdrop(torch.stack([self.prepare(Photo(photo)) for photo in photos]))
 
     def imagine(self, description: Description, seed: int) -> Tensor:
         """(1, 3, S, S) between -1 and 1."""
@@ -147,7 +154,7 @@ class GrassPredictor(WheatPredictor):
 
 
 def wheat_predictor(network: str, network_settings: Mapping[str, Any]) -> WheatPredictor:
-    built = network_class(network)(**network_settings)
+    built = named(NETWORKS, network)(**network_settings)
     return GrassPredictor(built) if isinstance(built, GrassParameters) else ChainPredictor(built)
 
 
@@ -156,12 +163,6 @@ def bundled_method(method: str | None) -> str | Path:
     if method not in (None, *METHODS):
         raise InputError(f"There is no method called {method!r}. Choose {' or '.join(METHODS)}.")
     return METHODS[method or "grass"]
-
-
-def network_class(name: str) -> Any:
-    if name not in NETWORKS:
-        raise InputError(f"There is no network called {name!r} for wheat. Choose {' or '.join(NETWORKS)}.")
-    return NETWORKS[name]
 
 
 def _cloud(surfaces: list[Surface]) -> Cloud:

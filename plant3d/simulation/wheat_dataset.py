@@ -41,10 +41,10 @@ class Climate:
         return float(np.interp(self.humidity_pct, [DRY_PCT, MOIST_PCT], [0, 1]))
 
 
-def write_wheat_dataset(folder: Path, plants: int, seed: int = 0, studio: bool = False) -> None:
+def write_wheat_dataset(folder: Path, plants: int, seed: int = 0, studio: int = 0) -> None:
     """Fill `folder` with a photo of each plant, its boxes, cloud and organs' shapes, and `photos.csv`.
 
-    With `studio`, all photos have the same light, pot and background.
+    The first `studio` photos have the same light, pot and background.
     """
     write_classes(folder, ORGAN_CLASSES)
     rows = []
@@ -56,7 +56,7 @@ def write_wheat_dataset(folder: Path, plants: int, seed: int = 0, studio: bool =
         plant = grow_wheat(genotype, age := random_age(genotype, rng), climate.water)
         surfaces = turned(plant.surfaces(), rng.uniform(0, 7))
         cloud = sample_surfaces(surfaces, CLOUD_POINTS, rng)
-        shot = photograph(plant, surfaces, Rig.studio() if studio else Rig.random(rng), SIDE)
+        shot = photograph(plant, surfaces, Rig.studio() if number < studio else Rig.random(rng), SIDE)
         write_photo(folder / f"{name}.jpg", shot.image, shot.boxes, shot.classes)
         write(marked(cloud), folder / f"{name}.ply")
         np.savez(folder / f"{name}.npz", **_shapes(shot, surfaces))

@@ -1,6 +1,7 @@
 """What every task shares: checkpoints, the learning rate's schedule, and scoring one scan at a time."""
 
 import math
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -12,7 +13,13 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from plant3d.errors import InputError, check_settings
-from plant3d.predictors.checkpoints import FORMAT_VERSION, check_checkpoint, locate, read_checkpoint
+from plant3d.predictors.checkpoints import (
+    FORMAT_VERSION,
+    build_predictor,
+    check_checkpoint,
+    locate,
+    read_checkpoint,
+)
 from plant3d.tasks.schedules import HALVING_EPOCH, decay_factor
 from plant3d.tasks.scores import ScanScores, summarise
 
@@ -20,7 +27,7 @@ EXAMPLES = 6
 
 
 class Task(LightningModule):
-    """A predictor with its losses and scores. A subclass sets `recipe` and `predictor`.
+    """A predictor with its losses and scores. A subclass's constructor ends with `build`.
 
     Attributes:
         task: The name that `--task` takes.
@@ -64,6 +71,12 @@ class Task(LightningModule):
         self.fresh = True
         self.validated_step: int | None = None
         self.time_share: float | None = None
+
+    def build(self, network_settings: Iterable[str], **others: Any) -> None:
+        """Make the predictor, giving its network the settings of these names."""
+        plain = {name: self.hparams[name] for name in network_settings}
+        self.recipe = {"network": self.hparams["network"], "network_settings": plain} | others
+        self.predictor = build_predictor(self.task, self.recipe)
 
     def losses(self, inputs: Any, targets: Any, /) -> dict[str, Tensor]:
         """A batch's scalars to log; the one named `loss` is minimised."""

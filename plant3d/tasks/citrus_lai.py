@@ -13,9 +13,9 @@ from torch.nn.functional import l1_loss, mse_loss
 from plant3d.errors import InputError
 from plant3d.models.lai.base import Normalisation, Trees, steadied
 from plant3d.models.lai.paper import ActivationName
-from plant3d.models.settings import with_defaults
+from plant3d.models.settings import named, with_defaults
 from plant3d.predictors.checkpoints import load_model
-from plant3d.predictors.lai import LaiPredictor, TreeScan, lai_scores, network_class
+from plant3d.predictors.lai import NETWORKS, LaiPredictor, TreeScan, lai_scores
 from plant3d.report.agreement import draw_agreement
 from plant3d.tasks.base import Task
 from plant3d.tasks.schedules import Schedule
@@ -72,15 +72,11 @@ class CitrusLAI(Task):
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         training = {name: given.pop(name) for name in TRAINING_SETTINGS}
-        settings = with_defaults(network_class(network), network, given)
+        settings = with_defaults(named(NETWORKS, network), network, given)
         if pretrained_backbone and "backbone" not in settings:
             raise InputError(f"The network {network} has no backbone. Leave out --model.pretrained_backbone.")
         super().__init__(training | settings)
-        self.recipe = {
-            "network": network,
-            "network_settings": {name: self.hparams[name] for name in settings},
-        }
-        self.predictor = LaiPredictor(**self.recipe)
+        self.build(settings)
         self.usual_lai = np.nan
 
     def forward(self, trees: Sequence[TreeScan]) -> pd.DataFrame:

@@ -89,9 +89,7 @@ class CornCompletion(Task):
         training = {name: given.pop(name) for name in TRAINING_SETTINGS}
         settings = resolve_settings(network, given)
         super().__init__(training | settings)
-        plain = {name: self.hparams[name] for name in settings}
-        self.recipe = {"network": network, "network_settings": plain, "protocol": protocol}
-        self.predictor = CornPredictor(**self.recipe)
+        self.build(settings, protocol=protocol)
 
     def forward(self, xyz: np.ndarray) -> Completion:
         """Complete one (N, 3) plant with z up, in its own coordinates."""

@@ -53,8 +53,7 @@ class CornOrgans(Task):
         super().__init__(
             {"network": network, "lr": lr, "lr_schedule": lr_schedule, "pretrained": pretrained} | sizes
         )
-        self.recipe = {"network": network, "network_settings": {name: self.hparams[name] for name in sizes}}
-        self.predictor = OrganPredictor(**self.recipe)
+        self.build(sizes)
 
     def forward(self, xyz: np.ndarray) -> np.ndarray:
         """(N,) organs of one (N, 3) plant with z up: 0 for the stem, and 1 and up for leaves."""

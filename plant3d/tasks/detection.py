@@ -11,10 +11,9 @@ from torch.nn.functional import interpolate
 from plant3d.io.images import Photo, read_image
 from plant3d.models.detection.yolo import STRIDES, OptimizerName
 from plant3d.models.detection.yolov4 import AttentionName
-from plant3d.models.settings import with_defaults
-from plant3d.predictors.checkpoints import build_predictor
+from plant3d.models.settings import named, with_defaults
 from plant3d.predictors.detection import Detections, Detector
-from plant3d.predictors.leaves import network_class
+from plant3d.predictors.leaves import NETWORKS
 from plant3d.report.boxes import draw_boxes, save_sheet
 from plant3d.tasks.base import Task
 from plant3d.tasks.detection_scores import (
@@ -45,22 +44,11 @@ class Detection(Task):
 
     def __init__(self, training: dict[str, Any], sizes: dict[str, Any]) -> None:
         super().__init__(training | sizes)
-        self.recipe = {
-            "network": training["network"],
-            "network_settings": {n: self.hparams[n] for n in sizes},
-        }
-        self.predictor = build_predictor(self.task, self.recipe)
+        self.build(sizes)
 
     def forward(self, image: np.ndarray) -> Detections:
         """The objects in (rows, columns, 3) bytes."""
         return self.predictor(image)
-
-    def on_fit_start(self) -> None:
-        super().on_fit_start()
-        data = getattr(self.trainer, "datamodule", None)
-        # Crowns are about as round as the published anchors; leaves are not.
-        if self.fresh and not self.predictor.tiled and hasattr(data, "box_sizes"):
-            self.predictor.network.fit_anchors(data.box_sizes())  # type: ignore[union-attr]
 
     def losses(self, images: Tensor, targets: Tensor) -> dict[str, Tensor]:
         if self.hparams["multi_scale"]:
@@ -79,10 +67,13 @@ class Detection(Task):
 
     def adjust(self) -> None:
         sources = self.scans.groupby("source").groups.values()
-        best = best_threshold([[self.outcomes[number] for number in rows] for rows in sources])
-        counting = None if self.predictor.tiled else counting_threshold(list(self.outcomes.values()))
-        if threshold := counting or best:
+        if threshold := self.choose_threshold(
+            [[self.outcomes[number] for number in rows] for rows in sources]
+        ):
             self.predictor.threshold.fill_(threshold)
+
+    def choose_threshold(self, sources: list[list[Judged]]) -> float | None:
+        return best_threshold(sources)
 
     def pooled(self, scans: pd.DataFrame) -> dict[str, float]:
         return detection_scores(
@@ -137,7 +128,7 @@ class WheatDetection(Detection):
     A network setting left at None takes the network's published value. One that it does not use is an error.
 
     Args:
-        network: The paper's yolov4; or yolov5s, which learns faster on a CPU.
+        network: The paper's yolov4; yolov5s, which learns faster on a CPU; or cascade, the bundled one.
         lr: The highest learning rate.
         lr_schedule: `decay`, which warms up, holds, and falls to nothing by the last step; `halve`; or `constant`.
         optimizer: `sgd` as published, or `muon`, which needs far fewer steps.
@@ -165,6 +156,16 @@ class WheatDetection(Detection):
         given = {"optimizer": optimizer, "width": width, "depth": depth, "attention": attention}
         super().__init__(
             {"network": network, "lr": lr, "lr_schedule": lr_schedule, "multi_scale": multi_scale},
-            with_defaults(network_class(network), network, given, fixed=["classes"])
+            with_defaults(named(NETWORKS, network), network, given, fixed=["classes"])
             | {"image_size": image_size},
         )
+
+    def on_fit_start(self) -> None:
+        super().on_fit_start()
+        data = getattr(self.trainer, "datamodule", None)
+        # Crowns are about as round as the published anchors; leaves are not.
+        if self.fresh and hasattr(data, "box_sizes"):
+            self.predictor.network.fit_anchors(data.box_sizes())  # type: ignore[union-attr]
+
+    def choose_threshold(self, sources: list[list[Judged]]) -> float | None:
+        return counting_threshold(list(self.outcomes.values())) or best_threshold(sources)

@@ -10,16 +10,15 @@ import torch
 from torch import Tensor
 
 from plant3d.errors import InputError
-from plant3d.models.settings import with_defaults
+from plant3d.models.settings import named, with_defaults
 from plant3d.models.wheat.chain import OptimizerName
 from plant3d.models.wheat.damsm import EncoderName
 from plant3d.ops import chamfer_distance
 from plant3d.predictors.wheat import (
     MEAN_SHAPE_POINTS,
+    NETWORKS,
     Reconstruction,
     WheatPredictor,
-    network_class,
-    wheat_predictor,
 )
 from plant3d.report.wheat_gallery import draw_gallery
 from plant3d.tasks.base import Task
@@ -51,6 +50,7 @@ class WheatReconstruction(Task):
         image_encoder: attngan_points: DAMSM's `inception_v3`, which is downloaded, or a `small` one that is learnt.
         damsm_weight: attngan_points: λ, the weight of the matching loss in the generator's.
         joint_damsm: attngan_points: go on training DAMSM during the GAN's stage.
+        steady: attngan_points: paint on the photos' backdrop, and restrain the discriminators; for short runs.
         damsm_lr: attngan_points: the rate of DAMSM's stage.
         points_lr: attngan_points: the rate of the point set generator's stage.
         structure_lr: attngan_points: the rate of the structure points' stage.
@@ -62,8 +62,8 @@ class WheatReconstruction(Task):
     val_columns = test_columns = SCORES
     grouped_columns = ("cd",)
     curves = (
-        ("train/damsm", "train/matching", "train/flat"),
-        ("train/generator", "train/discriminator", "train/depth"),
+        ("train/damsm", "train/matching", "train/lines"),
+        ("train/generator", "train/discriminator", "train/side"),
         ("train/points", "train/structure", "train/growth"),
     )
     predictor: WheatPredictor
@@ -79,6 +79,7 @@ class WheatReconstruction(Task):
         image_encoder: EncoderName | None = None,
         damsm_weight: float | None = None,
         joint_damsm: bool | None = None,
+        steady: bool | None = None,
         damsm_lr: float | None = None,
         points_lr: float | None = None,
         structure_lr: float | None = None,
@@ -86,13 +87,9 @@ class WheatReconstruction(Task):
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         training = {name: given.pop(name) for name in TRAINING_SETTINGS}
-        settings = with_defaults(network_class(network), network, given)
+        settings = with_defaults(named(NETWORKS, network), network, given)
         super().__init__(training | settings)
-        self.recipe = {
-            "network": network,
-            "network_settings": {name: self.hparams[name] for name in settings},
-        }
-        self.predictor = wheat_predictor(**self.recipe)
+        self.build(settings)
         shares = self.predictor.network.shares
         chosen = set(shares) if stage == "all" else {name.strip() for name in stage.split(",")}
         if not chosen <= shares.keys():
@@ -117,6 +114,7 @@ class WheatReconstruction(Task):
             photos = self.trainer.datamodule.scored("train")  # type: ignore[attr-defined]
             clouds = [photos.cloud(index) for index in range(min(len(photos), MEAN_SHAPE_PLANTS))]
             self.predictor.mean_shape.copy_(_mean_shape(torch.from_numpy(np.stack(clouds))))
+            self.predictor.study(photos[index].pixels for index in range(len(clouds)))
 
     def losses(self, batch: dict[str, Tensor], numbers: Tensor) -> dict[str, Tensor]:
         return self.predictor.network.losses(batch, self.stages[self._place(self.global_step)[0]])

@@ -168,7 +168,12 @@ TASKS = {
                 )
                 | _FEW_LEAVES,
             },
-            "yolov5s": {  # `paper` is the bundled model's recipe
+            "cascade": {  # `paper` is the bundled model's recipe
+                "paper": _decaying(2.5e-3, 10, 6000, epochs=8, image_size=448)
+                | {"data.simulated_photos": 9000, "data.mosaic": 0.0, "data.favour_rare": True},
+                "small": _decaying(4e-3, 8, 1000, epochs=4, image_size=320) | _FEW_LEAVES,
+            },
+            "yolov5s": {
                 "paper": _decaying(3e-3, 12, 12000, epochs=4, width=16, image_size=288, optimizer="muon")
                 | {"data.simulated_photos": 5000, "data.mosaic": 0.0},
                 "small": _decaying(4e-3, 8, 2000, epochs=4, width=16, image_size=224, optimizer="muon")
@@ -181,14 +186,16 @@ TASKS = {
         WheatDataModule,
         networks={
             "attngan_points": {
-                "paper": _paper(2e-4, 20, 1200, check_every=50) | {"data.studio": True},
-                "small": _decaying(1.5e-3, 16, 48000, epochs=1, width=8, image_size=64, image_encoder="small")
+                "paper": _paper(2e-4, 20, 1200, check_every=50) | {"data.studio_share": 1.0},
+                "small": _decaying(3e-3, 16, 48000, epochs=1, width=8, image_size=64, image_encoder="small")
                 | {"model.optimizer": "muon", "model.damsm_lr": 4e-3, "model.points_lr": 3e-3}
-                | {"data.studio": True, "data.simulated_plants": 1200},
+                | {"model.steady": True, "model.damsm_weight": 2.0}
+                | {"data.studio_share": 1.0, "data.simulated_plants": 1200},
             },
             "grass_parameters": {  # `paper` is the bundled model's recipe
-                "paper": _decaying(4e-3, 64, 200_000, epochs=1) | {"data.simulated_plants": 3000},
-                "small": _decaying(4e-3, 64, 60_000, epochs=1) | {"data.simulated_plants": 1200},
+                "paper": _decaying(3e-3, 24, 30_000, epochs=3)
+                | {"data.simulated_plants": 10000, "data.studio_share": 0.5},
+                "small": _decaying(3e-3, 16, 16_000, epochs=1) | {"data.simulated_plants": 1200},
             },
         },
     ),

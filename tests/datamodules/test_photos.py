@@ -68,6 +68,7 @@ def test_every_format_gives_the_same_box(tmp_path, files):
         ({"a.xml": VOC.format("weed")}, "a box called 'weed'"),
         ({"a.xml": VOC.format("ear").replace("100", "200")}, "drawn on an image of"),
         ({"a.xml": "<annotation>"}, "not a Pascal VOC file"),
+        ({"all.json": json.dumps(COCO).replace("20", "NaN")}, "not a COCO file"),
         ({}, "no images with labels"),
     ],
 )
@@ -102,3 +103,10 @@ def test_boxes_follow_their_pixels_through_mosaics_and_turns(tmp_path, tiled):
         for _, left, top, right, bottom in boxes.round().int().tolist():
             shares.append((pixels[1, top:bottom, left:right] > 150).float().mean())
     assert max(counts) > 1 and np.mean(shares) > 0.88
+
+
+def test_a_photo_of_a_rare_class_weighs_most_and_an_empty_one_still_counts(tmp_path):
+    labels = {"a": YOLO, "b": "0" + YOLO[1:], "c": "0" + YOLO[1:], "d": ""}
+    files = {f"{n}.png": None for n in labels} | {f"{n}.txt": text for n, text in labels.items()}
+    rare, common, same, empty = Images(lay_out(tmp_path, files)[""], detector()).rarity()
+    assert rare > common == same > empty > 0

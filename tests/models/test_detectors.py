@@ -2,6 +2,8 @@ import pytest
 import torch
 from torchvision.ops import complete_box_iou_loss
 
+from plant3d.models.blocks.crops import cut_crops
+from plant3d.models.detection.cascade import Cascade
 from plant3d.models.detection.yolo import complete_iou
 from plant3d.models.detection.yolov4 import YoloV4
 from plant3d.models.detection.yolov5 import YoloV5
@@ -36,8 +38,9 @@ def test_complete_iou_is_torchvisions():
         lambda: YoloV5(3, 4, "muon"),
         lambda: YoloV4(3, 2, 1, "se", "muon"),
         lambda: YoloV4(3, 2, 1, "cbam", "muon"),
+        lambda: Cascade(3, 4),
     ],
-    ids=["yolov5s", "yolov4 with SE", "yolov4 with CBAM"],
+    ids=["yolov5s", "yolov4 with SE", "yolov4 with CBAM", "cascade"],
 )
 def test_a_detector_learns_one_batch(build):
     torch.manual_seed(0)
@@ -59,3 +62,10 @@ def test_a_detector_learns_one_batch(build):
         1,
     ]
     assert network.losses(images, targets[:0].float())["loss"].isfinite()
+
+
+def test_a_crop_is_its_box_stretched_to_a_square():
+    image = torch.zeros(3, 60, 200)
+    image[0, 10:20, 100:140] = 255
+    (crop,) = cut_crops(image, torch.tensor([[100.0, 20]]), torch.tensor([[40.0, 10]]))
+    assert crop[0, 2:22, 26:46].min() > 254 and crop[0].mean() == pytest.approx(255 / 4, rel=0.03)

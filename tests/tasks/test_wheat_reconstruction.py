@@ -8,6 +8,7 @@ from plant3d.fit import main
 from plant3d.io.descriptions import EXAMPLE, Description
 from plant3d.models.wheat.chain import AttnGanPoints
 from plant3d.models.wheat.damsm import Text, matching_loss
+from plant3d.models.wheat.grass_parameters import GrassParameters
 from plant3d.models.wheat.words import Quantities
 from plant3d.tasks import WheatReconstruction
 from plant3d.tasks.image_scores import inception_score, r_precision
@@ -41,6 +42,7 @@ def test_r_precision_and_the_inception_score_at_their_ends():
     )
 
 
+@pytest.mark.parametrize("steady", [False, True])
 @pytest.mark.parametrize(
     ("stage", "learning"),
     [
@@ -50,9 +52,9 @@ def test_r_precision_and_the_inception_score_at_their_ends():
         ("structure", {"structure"}),
     ],
 )
-def test_a_stage_changes_its_own_networks_only(stage, learning):
+def test_a_stage_changes_its_own_networks_only(stage, learning, steady):
     torch.manual_seed(0)
-    network = AttnGanPoints(2, 32, "small")
+    network = AttnGanPoints(2, 32, "small", steady=steady)
     before = {name: value.clone() for name, value in network.state_dict().items()}
     batch = {
         "image": torch.rand(3, 3, 32, 32),
@@ -64,6 +66,25 @@ def test_a_stage_changes_its_own_networks_only(stage, learning):
     assert {
         name.split(".")[0] for name, value in network.state_dict().items() if not value.equal(before[name])
     } == learning
+
+
+def test_the_backdrop_is_found_behind_the_plants():
+    photos = torch.full((32, 3, 32, 32), 0.6)
+    for number, photo in enumerate(photos):
+        photo[:, 4:28, 4 + number % 20 : 8 + number % 20] = -1
+    generator = AttnGanPoints(2, 32, "small", steady=True).generator
+    generator.find_backdrop(photos)
+    assert generator.backdrop.min() == pytest.approx(0.6)
+
+
+def test_an_organs_shape_depends_on_its_own_plant_alone():
+    torch.manual_seed(0)
+    network, plants = GrassParameters(2).eval(), torch.tensor([0, 0, 1, 1])
+    crops, layouts = 255 * torch.rand(4, 3, 48, 48), torch.rand(4, 10)
+    before = network.shapes(crops, layouts, plants).lines
+    layouts[0] += 1
+    moved = (network.shapes(crops, layouts, plants).lines - before).flatten(1).abs().amax(dim=1)
+    assert (moved > 1e-5).tolist() == [True, True, False, False]
 
 
 def test_the_published_sizes_fit_together():

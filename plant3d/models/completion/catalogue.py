@@ -4,9 +4,8 @@ from collections.abc import Mapping
 from pkgutil import resolve_name
 from typing import Any
 
-from plant3d.errors import InputError
 from plant3d.models.completion.base import CompletionNetwork
-from plant3d.models.settings import with_defaults
+from plant3d.models.settings import named, with_defaults
 
 # Each name's class, and the arguments that the name itself decides.
 NETWORKS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -35,7 +34,5 @@ def build_network(name: str, settings: Mapping[str, Any]) -> CompletionNetwork:
 
 
 def _look_up(name: str) -> tuple[type[CompletionNetwork], dict[str, Any]]:
-    if name not in NETWORKS:
-        raise InputError(f"There is no network called {name!r}. Choose one of {', '.join(NETWORKS)}.")
-    path, fixed = NETWORKS[name]
+    path, fixed = named(NETWORKS, name)
     return resolve_name(f"{__package__}.{path}"), fixed

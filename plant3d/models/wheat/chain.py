@@ -4,12 +4,12 @@ from typing import Literal
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import avg_pool2d, cross_entropy
+from torch.nn.functional import cross_entropy
 
 from plant3d.errors import check_settings
 from plant3d.io.descriptions import STAGES
 from plant3d.models.muon import Muon, muon_groups
-from plant3d.models.wheat.attngan import SCALES, Discriminator, Generator
+from plant3d.models.wheat.attngan import SCALES, Discriminator, Generator, nudged, shrunk
 from plant3d.models.wheat.damsm import EncoderName, ImageEncoder, TextEncoder, matching_loss
 from plant3d.models.wheat.point_sets import PointSetGenerator, point_set_loss
 from plant3d.models.wheat.structure_points import StructurePoints
@@ -37,6 +37,7 @@ class AttnGanPoints(nn.Module):
         image_encoder: EncoderName = "inception_v3",
         damsm_weight: float = 10.0,
         joint_damsm: bool = False,
+        steady: bool = False,
         damsm_lr: float = 2e-3,
         points_lr: float = 3e-5,
         structure_lr: float = 1e-2,
@@ -50,12 +51,13 @@ class AttnGanPoints(nn.Module):
         ]
         check_settings("model", checks)
         self.image_size, self.damsm_weight, self.joint_damsm = image_size, damsm_weight, joint_damsm
+        self.steady = steady
         self.rates, self.optimizer_name = (damsm_lr, points_lr, structure_lr), optimizer
         self.text, self.image = TextEncoder(8 * width), ImageEncoder(8 * width, image_encoder)
         self.stage_guess = nn.Linear(8 * width, len(STAGES))  # for an inception score that knows wheat
-        self.generator = Generator(width, 8 * width, image_size)
+        self.generator = Generator(width, 8 * width, image_size, steady)
         self.discriminators = nn.ModuleList(
-            Discriminator(2 * width, 8 * width, image_size >> halvings)
+            Discriminator(2 * width, 8 * width, image_size >> halvings, steady)
             for halvings in reversed(range(SCALES))
         )
         self.points, self.structure = (
@@ -83,11 +85,10 @@ class AttnGanPoints(nn.Module):
 
     def optimizer(self, lr: float) -> torch.optim.Optimizer:
         matchers = nn.ModuleList([self.text, self.image, self.stage_guess])
-        rivals = nn.ModuleList([self.generator, self.discriminators])
         parts = zip(
-            (rivals, matchers, self.points, self.structure),
-            (lr, *self.rates),
-            (0.5, 0.9, 0.9, 0.9),
+            (self.generator, self.discriminators, matchers, self.points, self.structure),
+            (lr, lr / 3 if self.steady else lr, *self.rates),
+            (0.5, 0.5, 0.9, 0.9, 0.9),
             strict=True,
         )
         if self.optimizer_name == "muon":
@@ -115,15 +116,18 @@ class AttnGanPoints(nn.Module):
         fakes, divergence = self.generator(text, torch.randn(len(values), 200, device=values.device))
         judging, fooling = divergence.new_zeros(2)
         for judge, fake in zip(self.discriminators, fakes, strict=True):
-            real = avg_pool2d(batch["image"], self.image_size // fake.shape[-1])
+            real, fake = self._varied(shrunk(batch["image"], fake)), self._varied(fake)
             judging = judging + judge.loss(real, fake, text.sentence)  # type: ignore[operator]
             fooling = fooling + judge.generator_loss(fake, text.sentence)  # type: ignore[operator]
         held = {name: value.detach().clone() for name, value in self.image.state_dict().items()}
-        regions, whole = torch.func.functional_call(self.image, held, fakes[-1])
+        regions, whole = torch.func.functional_call(self.image, held, self._varied(fakes[-1]))
         matching = matching_loss(text, regions, whole, _alike(values))
         total = judging + fooling + divergence + self.damsm_weight * matching
         total = total + self._damsm_losses(batch)["loss"] if self.joint_damsm else total
         return {"discriminator": judging, "generator": fooling, "matching": matching, "loss": total}
+
+    def _varied(self, images: Tensor) -> Tensor:
+        return nudged(images) if self.steady else images
 
     def _points_losses(self, batch: Batch) -> Batch:
         loss = 1e4 * point_set_loss(self.points(batch["image"]), batch["cloud"])
