@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint wheel bench
 
 demo: $(INSTALLED)
 	$(BIN)/plant3d simulate corn --field --plants 12 --out demo/plot --overwrite
@@ -16,6 +16,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy plant3d
 	$(BIN)/lint-imports
+
+wheel: $(INSTALLED)
+	.ci/wheel
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
