@@ -1,4 +1,4 @@
-"""`plant3d wheat`: `python -m benchmarks.wheat stages --plants N` on a simulated trial, or `counts DIR` on real photos.
+"""Wheat: `python -m benchmarks.wheat stages` on a simulated trial, `images` from text, or `counts DIR` on real photos.
 
 DIR holds the photos and `counts.csv`. Times are of the command line.
 """
@@ -9,12 +9,19 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import torch
 
 from benchmarks import field
 from plant3d import load_model
 from plant3d.io.descriptions import EXAMPLE
+from plant3d.io.images import Photo, read_image
+from plant3d.io.photo_sets import read_photo_set
 from plant3d.pipelines import simulate
+from plant3d.predictors.wheat import METHODS
+from plant3d.simulation.wheat_dataset import write_wheat_dataset
+from plant3d.tasks.image_scores import r_precision
 
 run = partial(field.run, verb="wheat", table="photos.csv")
 
@@ -42,6 +49,25 @@ def stages(plants, seed, scratch):
     print(f"{(time.perf_counter() - start) / 10:.2f} s a generated plant")
 
 
+@torch.inference_mode()
+def images(plants, seed, scratch):
+    """One judge for all: the bundled chain's DAMSM, which only that chain's generator was trained to please."""
+    write_wheat_dataset(scratch, plants, seed + 1, studio=plants)  # seed 0 gives the training plants
+    models = {name: load_model(source, "wheat_reconstruction") for name, source in METHODS.items()}
+    photos, judge = read_photo_set(scratch), models["paper"]
+    texts = [photo.description for photo in photos]
+    sentences = judge.network.text(torch.tensor(np.stack([text.values() for text in texts]))).sentence
+    sources = {"photos": (read_image(photo.image) for photo in photos)} | {
+        name: (made.image for made in map(model.from_text, texts, range(plants)))
+        for name, model in models.items()
+    }
+    for name, pictures in sources.items():
+        vectors = judge.network.image(torch.stack([judge.prepare(Photo(pixels)) for pixels in pictures]))[1]
+        print(
+            f"R-precision, {name}: {r_precision(vectors.numpy(), sentences.numpy(), [t.text() for t in texts]):.1%}"
+        )
+
+
 def counts(folder, scratch):
     both = run([folder], scratch / "out").merge(
         pd.read_csv(folder / "counts.csv"), on="image", suffixes=("", "_true")
@@ -54,16 +80,16 @@ def counts(folder, scratch):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["stages", "counts"])
+    parser.add_argument("check", choices=["stages", "images", "counts"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--plants", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        if options.check == "stages":
-            stages(options.plants, options.seed, Path(name))
-        else:
+        if options.check == "counts":
             counts(options.folder, Path(name))
+        else:
+            {"stages": stages, "images": images}[options.check](options.plants, options.seed, Path(name))
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from plant3d.io import atomic_path
 from plant3d.report.colours import MEASURED, TRUTH
+from plant3d.report.figures import save_figure
 
 
 def draw_agreement(tables: Mapping[str, pd.DataFrame], path: Path, caption: str) -> None:
@@ -24,6 +24,4 @@ def draw_agreement(tables: Mapping[str, pd.DataFrame], path: Path, caption: str)
         axes.scatter(table["reading"], table["lai"].clip(*limits), s=16, color=MEASURED)
         axes.set(xlabel="known LAI", ylabel="estimated LAI", aspect="equal")
         axes.set_title(title, fontsize=10, parse_math=False)
-    figure.supxlabel(caption, fontsize=9, parse_math=False, wrap=True)
-    with atomic_path(path, overwrite=True) as temporary:
-        figure.savefig(temporary, dpi=100)
+    save_figure(figure, path, caption)

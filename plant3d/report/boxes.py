@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
 
-from plant3d.io import atomic_path
+from plant3d.report.figures import save_figure
 
 CLASS_COLOURS = ("#ff2fa0", "#00c8ff", "#ffb000")  # none is a plant's
 
@@ -48,6 +48,4 @@ def save_sheet(
     for axes, (title, picture) in zip(grid, pictures.items(), strict=False):
         axes.imshow(picture)
         axes.set_title(title, fontsize=8, parse_math=False)
-    figure.supxlabel(caption, fontsize=9, parse_math=False, wrap=True)
-    with atomic_path(path, overwrite=True) as temporary:
-        figure.savefig(temporary, dpi=100)
+    save_figure(figure, path, caption)

@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from plant3d.io import atomic_path
+from plant3d.report.figures import save_figure
 
 
 def draw_curves(
@@ -22,6 +22,4 @@ def draw_curves(
         if axes.lines:
             for text in axes.legend(frameon=False, fontsize=8).get_texts():
                 text.set_parse_math(False)
-    figure.suptitle(caption, fontsize=10, parse_math=False)
-    with atomic_path(path, overwrite=True) as temporary:
-        figure.savefig(temporary, dpi=110)
+    save_figure(figure, path, caption)

@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 
-from plant3d.io import atomic_path
 from plant3d.report.colours import LEAVES, MEASURED, TRUTH
+from plant3d.report.figures import save_figure
 
 STATED = {
     "data": "Data",
@@ -111,8 +111,7 @@ def _save(figure: Figure, table: pd.DataFrame, title: str, path: Path) -> None:
     facts = method(table)
     caption = f"{title}\n{facts['Data']}; preset {facts['Preset']}; {facts['Budget a run']}"
     figure.suptitle(caption, fontsize=10, parse_math=False, wrap=True)
-    with atomic_path(path, overwrite=True) as temporary:
-        figure.savefig(temporary, dpi=100)
+    save_figure(figure, path)
 
 
 def _label(line: pd.Series, with_seed: bool) -> str:

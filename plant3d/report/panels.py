@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from plant3d.geometry.frames import Frame
 from plant3d.geometry.sampling import random_subset
-from plant3d.io import atomic_path
+from plant3d.report.figures import save_figure
 
 DRAWN_POINTS = 20_000
 
@@ -42,6 +42,4 @@ def draw_panels(
                 axes.scatter(points[:, 0], points[:, vertical], s=0.35 * inches, c=colour, linewidths=0)
             axes.set_title(panel.title, fontsize=min(10, 4 * inches), parse_math=False)
             axes.set(xlim=limits[0], ylim=limits[vertical], aspect="equal")
-    figure.supxlabel(caption, fontsize=9, parse_math=False, wrap=True)
-    with atomic_path(path, overwrite=True) as temporary:
-        figure.savefig(temporary, dpi=35 * inches + 1)
+    save_figure(figure, path, caption, dpi=35 * inches + 1)

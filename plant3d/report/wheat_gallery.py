@@ -7,8 +7,8 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from plant3d.io import atomic_path
 from plant3d.report.colours import ADDED, TRUTH
+from plant3d.report.figures import save_figure
 
 ROWS = {
     "photo": "photo",
@@ -36,6 +36,4 @@ def draw_gallery(examples: Sequence[Any], path: Path, caption: str) -> None:
                 axes.set(xlim=(-0.6, 0.6), ylim=(-0.1, 1.1), aspect="equal")
     for axes, label in zip(grid[:, 0], ROWS.values(), strict=True):
         axes.set_ylabel(label, fontsize=9)
-    figure.supxlabel(caption, fontsize=9, parse_math=False, wrap=True)
-    with atomic_path(path, overwrite=True) as temporary:
-        figure.savefig(temporary, dpi=100)
+    save_figure(figure, path, caption)

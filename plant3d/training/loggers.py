@@ -63,7 +63,7 @@ def wandb_options(out: Path) -> dict[str, Any]:
 
 def wandb_logger(out: Path, config: dict[str, Any]) -> WandbLogger:
     options = wandb_options(out)
-    return WandbLogger(
+    logger = WandbLogger(
         name=out.name,
         id=config["run_id"],
         save_dir=options.pop("dir"),
@@ -72,3 +72,5 @@ def wandb_logger(out: Path, config: dict[str, Any]) -> WandbLogger:
         resume="allow" if options["mode"] == "online" else None,
         **options,
     )
+    logger._wandb_init.pop("anonymous", None)  # Lightning always passes it, and W&B then warns of it
+    return logger
