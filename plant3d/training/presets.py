@@ -189,7 +189,7 @@ TASKS = {
                 "paper": _paper(2e-4, 20, 1200, check_every=50) | {"data.studio_share": 1.0},
                 "small": _decaying(3e-3, 16, 48000, epochs=1, width=8, image_size=64, image_encoder="small")
                 | {"model.optimizer": "muon", "model.damsm_lr": 4e-3, "model.points_lr": 3e-3}
-                | {"model.steady": True, "model.damsm_weight": 2.0}
+                | {"model.steady": True, "model.damsm_weight": 0.2}
                 | {"data.studio_share": 1.0, "data.simulated_plants": 1200},
             },
             "grass_parameters": {  # `paper` is the bundled model's recipe
