@@ -26,7 +26,7 @@ ONE_STEP = [
 ]
 FEW_SIMULATED = {
     "corn_completion": ["--data.simulated_plants=3"],
-    "citrus_lai": ["--data.simulated_trees=10"],
+    "citrus_lai": ["--data.simulated_trees=20"],
     "wheat_reconstruction": ["--data.simulated_plants=6"],
 }
 

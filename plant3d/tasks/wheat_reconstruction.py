@@ -140,7 +140,7 @@ class WheatReconstruction(Task):
         }
 
     def draw_examples(self, path: Path, caption: str) -> None:
-        draw_gallery(self.examples, path, caption)
+        draw_gallery(self.examples, path, caption, clouds=not set(self.stages) <= {"damsm", "gan"})
 
     def _place(self, step: int) -> tuple[int, float]:
         """The stage that a step belongs to, and how much of that stage is over."""

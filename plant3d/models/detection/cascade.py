@@ -49,6 +49,14 @@ class Cascade(YoloV5):
         super().fit_anchors(GLANCE * sizes)
 
     def detections(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """Of each image and then of its mirror image, in which other organs are missed."""
+        boxes, scores, classes = self._detections(images.flip(-1))
+        left, top, right, bottom = boxes.unbind(dim=-1)
+        boxes = torch.stack([images.shape[-1] - right, top, images.shape[-1] - left, bottom], dim=-1)
+        own = self._detections(images)
+        return torch.cat([own[0], boxes], 1), torch.cat([own[1], scores], 1), torch.cat([own[2], classes], 1)
+
+    def _detections(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         boxes, logits, scores = self._proposals(self._glance(images))
         count = int((scores > LOWEST_PROPOSAL).sum(dim=1).max().clamp(1, MOST_PROPOSALS))
         best = scores.topk(count, dim=1).indices[..., None]
