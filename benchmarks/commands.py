@@ -83,7 +83,7 @@ def command(*words):
         _, status, usage = os.wait4(
             subprocess.Popen([sys.executable, *words], stdout=subprocess.DEVNULL).pid, 0
         )
-        assert status == 0, words
+        assert os.waitstatus_to_exitcode(status) in (0, 2), words  # a batch may refuse a plant, and says so
         runs.append((time.perf_counter() - start, usage.ru_maxrss / 1e3))
     return map(statistics.median, zip(*runs, strict=True))
 

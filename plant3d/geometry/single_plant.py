@@ -91,7 +91,7 @@ def check_single_plant(xyz: np.ndarray, up: Axis) -> None:
         seen = f"about {stems} stems" if stems > 1 else f"something far wider than it is tall along {up}"
         raise InputError(
             f"This is not one upright plant: it shows {seen}. For a field scan, use `plant3d corn`; "
-            "if another axis is up, name it with --up."
+            "if another axis is up, name it with --up; if hanging leaves only look like a stem, pass --no-check."
         )
 
 
