@@ -1,13 +1,7 @@
 """Pictures of boxes on images."""
 
-from collections.abc import Mapping
-from pathlib import Path
-
 import numpy as np
-from matplotlib.figure import Figure
 from PIL import Image, ImageDraw
-
-from plant3d.report.figures import save_figure
 
 CLASS_COLOURS = ("#ff2fa0", "#00c8ff", "#ffb000")  # none is a plant's
 
@@ -30,22 +24,3 @@ def draw_boxes(
             box.tolist(), outline=CLASS_COLOURS[kind], width=int(min(thick, 1 + max(picture.size) // 500))
         )
     return picture
-
-
-def save_sheet(
-    pictures: Mapping[str, Image.Image | np.ndarray],
-    path: Path,
-    caption: str,
-    columns: int = 3,
-    inches: float = 4,
-) -> None:
-    """The pictures in a grid, each under its title."""
-    rows = max(1, -(-len(pictures) // columns))
-    figure = Figure(figsize=(inches * columns, (inches + 0.2) * rows + 0.3), layout="constrained")
-    grid = figure.subplots(rows, columns, squeeze=False).ravel()
-    for axes in grid:
-        axes.set_axis_off()
-    for axes, (title, picture) in zip(grid, pictures.items(), strict=False):
-        axes.imshow(picture)
-        axes.set_title(title, fontsize=8, parse_math=False)
-    save_figure(figure, path, caption)

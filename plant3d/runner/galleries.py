@@ -10,8 +10,8 @@ from plant3d.datamodules.corn_samples import ScoredScans
 from plant3d.io.images import read_image
 from plant3d.predictors.checkpoints import load_model
 from plant3d.report.agreement import draw_agreement
-from plant3d.report.boxes import save_sheet
 from plant3d.report.completions import Example, draw_comparison
+from plant3d.report.figures import save_sheet
 from plant3d.runner.jobs import Job
 from plant3d.training.checkpointing import BEST
 from plant3d.training.results import EXAMPLES, SCANS

@@ -14,7 +14,8 @@ from plant3d.models.detection.yolov4 import AttentionName
 from plant3d.models.settings import named, with_defaults
 from plant3d.predictors.detection import Detections, Detector
 from plant3d.predictors.leaves import NETWORKS
-from plant3d.report.boxes import draw_boxes, save_sheet
+from plant3d.report.boxes import draw_boxes
+from plant3d.report.figures import save_sheet
 from plant3d.tasks.base import Task
 from plant3d.tasks.detection_scores import (
     Judged,
