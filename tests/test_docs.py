@@ -30,6 +30,11 @@ FEW_SIMULATED = {
     "wheat_reconstruction": ["--data.simulated_plants=6"],
 }
 
+FEW_IN_TABLES = {
+    "experiments/citrus": FEW_SIMULATED["citrus_lai"],
+    "experiments/wheat": ["--data.simulated_photos=6"],
+}
+
 
 @pytest.fixture(scope="module")
 def users_files(tmp_path_factory, orchard_survey, leaf_folder, maize):
@@ -83,7 +88,7 @@ def run_command(line):
         narrow = ["--model.width=2"] * ("paper" in words)
         return fit.main([*words[3:], *ONE_STEP, *FEW_SIMULATED.get(task, []), *narrow])
     assert words[0] == "plant3d"
-    few = FEW_SIMULATED["citrus_lai"] if "experiments/citrus" in line else []
+    few = next((flags for folder, flags in FEW_IN_TABLES.items() if folder in line), [])
     shorter = {"simulate": ["--plants=3"], "experiment": ONE_STEP + few, "sweep": [*ONE_STEP, "--count=1"]}
     return cli.main(words[1:] + shorter.get(words[1], []))
 
