@@ -21,8 +21,8 @@ ONE_STEP = [
     "--data.batch_size=2",
     "--data.num_workers=0",
     "--trainer.max_steps=1",
-    "--trainer.limit_val_batches=1",
-    "--trainer.limit_test_batches=1",
+    "--trainer.limit_val_batches=2",
+    "--trainer.limit_test_batches=2",  # one tree has no R²
 ]
 FEW_SIMULATED = {
     "corn_completion": ["--data.simulated_plants=3"],
