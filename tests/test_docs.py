@@ -1,4 +1,4 @@
-"""Every example in the README and docs is run as written, on small simulated files and with training cut short."""
+"""The README's and docs' examples of plant3d itself are run, on small simulated files and with training cut short."""
 
 import re
 import shlex
