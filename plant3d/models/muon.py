@@ -58,12 +58,14 @@ class Muon(torch.optim.Optimizer):
             p.addcdiv_(mean, square.sqrt_().add_(1e-8), value=-lr / (1 - beta ** state["step"]))
 
 
-def muon_groups(network: nn.Module, thinnest: int = 8, **options: float) -> list[dict[str, Any]]:
-    """The hidden matrices, and the rest: vectors, layers thinner than `thinnest`, and whatever is called `output`."""
+def muon_groups(
+    network: nn.Module, thinnest: int = 8, spared: str = "output", **options: float
+) -> list[dict[str, Any]]:
+    """The hidden matrices, and the rest: vectors, layers thinner than `thinnest`, and those named `spared`."""
     groups: dict[bool, list[Tensor]] = {True: [], False: []}
     for name, p in network.named_parameters():
         if p.requires_grad:
-            groups[p.ndim > 1 and min(p.shape[:2]) >= thinnest and "output" not in name].append(p)
+            groups[p.ndim > 1 and min(p.shape[:2]) >= thinnest and spared not in name].append(p)
     return [
         {"params": members, "orthogonal": orthogonal, **options} for orthogonal, members in groups.items()
     ]

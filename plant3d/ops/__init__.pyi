@@ -11,5 +11,6 @@ from .grids import gridding_loss as gridding_loss
 from .neighbours import knn as knn
 from .neighbours import mutual_nearest as mutual_nearest
 from .neighbours import nearest as nearest
+from .reverse import cell_sums as cell_sums
 from .reverse import gridding_reverse as gridding_reverse
 from .reverse import occupied_cells as occupied_cells

@@ -55,6 +55,14 @@ def occupied_cells(grid: Tensor) -> Tensor:
     return (_add(_corners(_as_grid(grid.detach()))) >= LEAST_WEIGHT).flatten(1)
 
 
+def cell_sums(grid: Tensor) -> Tensor:
+    """Each cell's eight corners added up: (B, S, S, S) to (B, (S-1)³), in the order of `gridding_reverse`."""
+    grid = _as_grid(grid)
+    for axis in (1, 2, 3):
+        grid = grid.narrow(axis, 0, grid.shape[axis] - 1) + grid.narrow(axis, 1, grid.shape[axis] - 1)
+    return grid.flatten(1)
+
+
 def _as_grid(grid: Tensor) -> Tensor:
     if grid.ndim != 4 or not grid.shape[1] == grid.shape[2] == grid.shape[3] >= 2:
         raise ValueError(f"grid must have shape (batch, side, side, side), not {tuple(grid.shape)}")

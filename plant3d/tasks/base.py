@@ -71,12 +71,21 @@ class Task(LightningModule):
         self.fresh = True
         self.validated_step: int | None = None
         self.time_share: float | None = None
+        self._steps = math.inf
+        self._rates: list[float] = []
 
     def build(self, network_settings: Iterable[str], **others: Any) -> None:
         """Make the predictor, giving its network the settings of these names."""
         plain = {name: self.hparams[name] for name in network_settings}
         self.recipe = {"network": self.hparams["network"], "network_settings": plain} | others
         self.predictor = build_predictor(self.task, self.recipe)
+
+    @property
+    def spent_share(self) -> float:
+        """Of the run's steps or minutes. A run with no end is taken to be in its last phase."""
+        if self.time_share is None and self._steps == math.inf:
+            return 1.0
+        return min(max((self.global_step + 1) / self._steps, self.time_share or 0.0), 1.0)
 
     def losses(self, inputs: Any, targets: Any, /) -> dict[str, Tensor]:
         """A batch's scalars to log; the one named `loss` is minimised."""
@@ -125,6 +134,16 @@ class Task(LightningModule):
         data = getattr(self.trainer, "datamodule", None)
         self.seen_plants |= getattr(data, "training_digests", set)()
 
+    def on_train_start(self) -> None:
+        # Resuming restores the optimiser's rates, and with them would undo a rate that was given anew.
+        for config in self.trainer.lr_scheduler_configs if self._rates else ():
+            scheduler: Any = config.scheduler
+            scheduler.base_lrs = list(self._rates)
+            for group, rate, factor in zip(
+                scheduler.optimizer.param_groups, self._rates, scheduler.lr_lambdas, strict=True
+            ):
+                group["initial_lr"], group["lr"] = rate, rate * factor(scheduler.last_epoch)
+
     def on_fit_end(self) -> None:
         self.fresh = False
 
@@ -172,7 +191,8 @@ class Task(LightningModule):
             return None
         schedule = self.hparams["lr_schedule"]
         steps = self.trainer.estimated_stepping_batches
-        steps = steps if steps >= 0 else math.inf
+        self._steps = steps = steps if steps >= 0 else math.inf
+        self._rates = [group["lr"] for group in optimizer.param_groups]
         if schedule == "decay" and steps == math.inf and self.time_share is None:
             raise InputError(
                 "The `decay` schedule needs an end. Set --minutes, --trainer.max_epochs or --trainer.max_steps."

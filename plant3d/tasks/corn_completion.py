@@ -84,6 +84,10 @@ class CornCompletion(Task):
         second_from: int | None = None,
         inversion_steps: int | None = None,
         inversion_starts: int | None = None,
+        occupancy_threshold: float | None = None,
+        grid_only_share: float | None = None,
+        offset_scale: float | None = None,
+        optimizer: Literal["adam", "muon"] | None = None,
     ) -> None:
         given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
         training = {name: given.pop(name) for name in TRAINING_SETTINGS}
@@ -96,6 +100,7 @@ class CornCompletion(Task):
         return self.predictor(xyz)
 
     def losses(self, partial: Tensor, complete: Tensor) -> dict[str, Tensor]:
+        self.predictor.network.spent_share = self.spent_share
         with chamfer_backend(self.hparams["chamfer_backend"]):
             return self.predictor.network.losses(partial, complete, self.global_step)
 

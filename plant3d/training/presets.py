@@ -63,12 +63,13 @@ def _decaying(lr: float, batch_size: int, samples: int, epochs: int = 5, **netwo
     } | {f"model.{name}": value for name, value in network.items()}
 
 
-_GRNET = {
-    "paper": _paper(1e-4, 32, 300, "halve"),
-    "small": _decaying(
-        2e-3, 8, 560, width=8, grid_scale=32, grid_extent=0.7, target_points=8192, grid_bias=-1.0
-    ),
-}
+def _grnet(**sizes: Any) -> dict[str, Settings]:
+    aids = {"grid_bias": -6.0, "occupancy_threshold": 2.0, "grid_only_share": 0.8, "offset_scale": 0.02}
+    sizes |= {"width": 8, "grid_extent": 0.64, "coarse_points": 1024, "target_points": 8192}
+    small = _decaying(1e-2, 4, 1600, 4, optimizer="muon", **sizes, **aids)
+    return {"paper": _paper(1e-4, 32, 300, "halve"), "small": small}
+
+
 _LEAF_COMPLETER = {"data.simulated_share": 0.4, "trainer.gradient_clip_val": 5.0}
 _ORGAN_LABELLER = {"data.simulated_share": 0.5, "trainer.gradient_clip_val": 2.0}
 _FEW_LEAVES = {"data.simulated_photos": 800, "data.mosaic": 0.1}
@@ -87,10 +88,10 @@ TASKS = {
         linked=("protocol",),
         large=True,
         networks={
-            "msgrnet_oa": _GRNET,
-            "msgrnet": _GRNET,
-            "grnet_oa": _GRNET,
-            "grnet": _GRNET,
+            "msgrnet_oa": _grnet(fusion_kernel=1),
+            "msgrnet": _grnet(fusion_kernel=1),
+            "grnet_oa": _grnet(),
+            "grnet": _grnet(),
             "pcn": {
                 "paper": _paper(1e-4, 32, 300),
                 "small": _decaying(1e-3, 8, 1000, width=16, target_points=4096),

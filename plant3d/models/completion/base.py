@@ -18,10 +18,12 @@ class CompletionNetwork(nn.Module, ABC):
     Attributes:
         input_points: Points in each partial cloud that the network is given.
         target_points: Points in each complete cloud that its loss is given.
+        spent_share: How much of the run is over, for a network that trains in phases. The task keeps it current.
     """
 
     input_points: int
     target_points: int
+    spent_share: float = 1.0
 
     @abstractmethod
     def forward(self, partial: Tensor) -> Tensor:

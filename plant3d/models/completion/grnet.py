@@ -1,10 +1,15 @@
 """GRNet (Xie et al., 2020) and the corn paper's multi-scale and offset-attention variants of it."""
 
+from typing import Literal
+
+import torch
 from torch import Tensor, nn
 
 from ... import ops
 from ...errors import check_settings
+from ..muon import Muon, muon_groups
 from .base import CompletionNetwork
+from .grnet_occupancy import cell_weights, occupancy, occupancy_loss
 from .grnet_points import CoarseSampler, PointRefiner
 from .grnet_volume import VolumeNetwork
 from .sizes import upsampling_factor
@@ -30,7 +35,12 @@ class GRNet(CompletionNetwork):
         target_points: Points in the output and in the loss's target; a multiple of `coarse_points`.
         gridding_loss_weight: Weight of the dense cloud's gridding loss, beside the two Chamfer distances.
         grid_bias: Where the predicted grid starts, in standard deviations. At the published 0, half the voxels
-            are occupied. At -1 short runs get going sooner; at -3 the last ReLU tends to stay dead.
+            are occupied.
+        occupancy_threshold: If above 0, the grid is a logit with a loss of its own, and coarse points come from cells
+            whose corners' probabilities sum to more than this.
+        grid_only_share: The share of a run for which the grid trains alone, before the point layers join.
+        offset_scale: Multiplies the point layers' offsets.
+        optimizer: `adam` as published, or `muon`, which needs far fewer steps.
     """
 
     def __init__(
@@ -46,6 +56,10 @@ class GRNet(CompletionNetwork):
         target_points: int = 16384,
         gridding_loss_weight: float = 0.1,
         grid_bias: float = 0.0,
+        occupancy_threshold: float = 0.0,
+        grid_only_share: float = 0.0,
+        offset_scale: float = 1.0,
+        optimizer: Literal["adam", "muon"] = "adam",
     ) -> None:
         super().__init__()
         checks = [
@@ -55,6 +69,14 @@ class GRNet(CompletionNetwork):
             ("fusion_kernel", fusion_kernel, fusion_kernel in (1, 3), "1 or 3"),
             ("grid_extent", grid_extent, grid_extent > 0, "above 0"),
             ("input_points", input_points, input_points >= 1, "at least 1"),
+            ("occupancy_threshold", occupancy_threshold, 0 <= occupancy_threshold < 8, "from 0 to below 8"),
+            (
+                "grid_only_share",
+                grid_only_share,
+                grid_only_share == 0 or (occupancy_threshold > 0 and 0 < grid_only_share <= 1),
+                "0, or up to 1 with an occupancy_threshold",
+            ),
+            ("offset_scale", offset_scale, offset_scale > 0, "above 0"),
             ("coarse_points", coarse_points, coarse_points >= 2, "at least 2"),
             ("gridding_loss_weight", gridding_loss_weight, gridding_loss_weight >= 0, "0 or more"),
         ]
@@ -62,34 +84,59 @@ class GRNet(CompletionNetwork):
         self.grid_scale, self.grid_extent = grid_scale, grid_extent
         self.input_points, self.target_points = input_points, target_points
         self.gridding_loss_weight = gridding_loss_weight
+        self.occupancy_threshold, self.grid_only_share = occupancy_threshold, grid_only_share
+        self.offset_scale, self.optimizer_name = offset_scale, optimizer
 
-        self.volume = VolumeNetwork(multiscale, grid_scale, width, fusion_kernel, grid_bias)
+        self.volume = VolumeNetwork(
+            multiscale, grid_scale, width, fusion_kernel, grid_bias, occupancy_threshold > 0
+        )
         self.sampler = CoarseSampler(grid_scale, coarse_points)
         self.refiner = PointRefiner(width, attention_modules, upsampling_factor(target_points, coarse_points))
         self.apply(_initialise)
 
     def stages(self, partial: Tensor) -> tuple[Tensor, Tensor]:
         """(B, N, 3) to the coarse (B, coarse_points, 3) and dense (B, target_points, 3) clouds."""
-        partial = partial / self.grid_extent
-        grid, maps = self.volume(ops.gridding(partial, self.grid_scale))
-        coarse = self.sampler(grid, partial)
-        dense = (coarse[:, :, None] + self.refiner(coarse, maps)).flatten(1, 2)
-        return coarse * self.grid_extent, dense * self.grid_extent
+        return self._clouds(partial, *self._grids(partial))
 
     def forward(self, partial: Tensor) -> Tensor:
         return self.stages(partial)[1]
 
     def losses(self, partial: Tensor, complete: Tensor, step: int) -> dict[str, Tensor]:
-        coarse, dense = self.stages(partial)
-        terms = {
-            "coarse_cd": ops.chamfer_distance(coarse, complete),
-            "dense_cd": ops.chamfer_distance(dense, complete),
-        }
-        loss = terms["coarse_cd"] + terms["dense_cd"]
-        if self.gridding_loss_weight:
-            terms["gridding"] = ops.gridding_loss(dense, complete, GRIDDING_LOSS_SCALE)
-            loss = loss + self.gridding_loss_weight * terms["gridding"]
-        return {"loss": loss, **terms}
+        measured, predicted, maps = self._grids(partial)
+        terms = {}
+        if self.occupancy_threshold:
+            terms["occupancy"] = occupancy_loss(predicted, occupancy(measured), complete / self.grid_extent)
+        if not self.grid_only_share or self.spent_share > self.grid_only_share:
+            coarse, dense = self._clouds(partial, measured, predicted, maps)
+            terms["coarse_cd"] = ops.chamfer_distance(coarse, complete)
+            terms["dense_cd"] = ops.chamfer_distance(dense, complete)
+            if self.gridding_loss_weight:
+                terms["gridding"] = ops.gridding_loss(dense, complete, GRIDDING_LOSS_SCALE)
+        weights = {"gridding": self.gridding_loss_weight}
+        return {"loss": torch.stack([weights.get(k, 1) * term for k, term in terms.items()]).sum(), **terms}
+
+    def optimizer(self, lr: float) -> torch.optim.Optimizer:
+        if self.optimizer_name == "adam":
+            return super().optimizer(lr)
+        # Orthogonalising the bottleneck's large matrices would take longer than the step itself.
+        return Muon(muon_groups(self, spared="bottleneck"), lr)
+
+    def _grids(self, partial: Tensor) -> tuple[Tensor, Tensor, list[Tensor]]:
+        """The input's grid, the predicted one, and the decoder's feature maps."""
+        measured = ops.gridding(partial / self.grid_extent, self.grid_scale)
+        predicted, maps = self.volume(measured)
+        return measured, predicted, maps
+
+    def _clouds(
+        self, partial: Tensor, measured: Tensor, predicted: Tensor, maps: list[Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        weights = None
+        if self.occupancy_threshold:
+            predicted = predicted.sigmoid()
+            weights = cell_weights(predicted, occupancy(measured), self.occupancy_threshold)
+        coarse = self.sampler(predicted, partial / self.grid_extent, weights)
+        dense = (coarse[:, :, None] + self.offset_scale * self.refiner(coarse, maps)).flatten(1, 2)
+        return coarse * self.grid_extent, dense * self.grid_extent
 
 
 def _initialise(layer: nn.Module) -> None:

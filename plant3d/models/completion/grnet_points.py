@@ -39,17 +39,25 @@ class CoarseSampler(nn.Module):
         cells = rounds * count + (torch.arange(count) + _scramble(rounds)) % count
         self.register_buffer("cells", cells.T.contiguous(), persistent=False)
 
-    def forward(self, grid: Tensor, partial: Tensor) -> Tensor:
-        """A (B, S, S, S) grid and (B, N, 3) points on it give (B, count, 3), differentiable in both."""
+    def forward(self, grid: Tensor, partial: Tensor, weights: Tensor | None = None) -> Tensor:
+        """A (B, S, S, S) grid and (B, N, 3) points on it give (B, count, 3), differentiable in both.
+
+        (B, (S-1)³) `weights` are the cells' chances, where an input point's is 1. Without them, all occupied cells
+        and input points are equally likely.
+        """
         count, rounds = self.cells.shape
         size = partial.shape[1]
         inputs = torch.arange(-(-size // count) * count, device=grid.device).view(-1, count).T % size
         candidates = torch.cat([self.cells, inputs + self.cells.numel()], dim=1)
 
-        occupied = nn.functional.pad(ops.occupied_cells(grid), (0, self.cells.numel() - self.cell_count))
-        available = nn.functional.pad(occupied[:, self.cells], (0, inputs.shape[1]), value=True)
-        priority = torch.rand(available.shape, device=grid.device) if self.training else _scramble(candidates)
-        winner = priority.where(available, -1).argmax(2)
+        chances = ops.occupied_cells(grid) if weights is None else weights
+        chances = nn.functional.pad(chances, (0, self.cells.numel() - self.cell_count))
+        chances = nn.functional.pad(chances[:, self.cells], (0, inputs.shape[1]), value=1)
+        priority = torch.rand(chances.shape, device=grid.device) if self.training else _scramble(candidates)
+        if weights is not None:  # the largest of u^(1/w) is a draw by weight
+            uniform = priority if self.training else priority / 2**31
+            priority = uniform.log().div(chances).exp()
+        winner = priority.where(chances > 0, -1).argmax(2)
         chosen = candidates[torch.arange(count, device=grid.device), winner]
 
         from_cells, _ = ops.gridding_reverse(grid, chosen)

@@ -31,13 +31,7 @@ class VoxelClasses:
 
     def widened(self, reach: int) -> "VoxelClasses":
         """The classes after convolutions that see `reach` voxels each way."""
-        active = self.active
-        for axis in (1, 2, 3):
-            padded = functional.pad(active, (0, 0) * (3 - axis) + (reach, reach))
-            active = torch.zeros_like(active)
-            for shift in range(2 * reach + 1):
-                active |= padded.narrow(axis, shift, self.side)
-        return VoxelClasses(active, self.margin + reach)
+        return VoxelClasses(widened(self.active, reach), self.margin + reach)
 
     def pooled(self) -> "VoxelClasses":
         """The classes after pooling by two."""
@@ -97,6 +91,16 @@ class VoxelClasses:
         if conv.kernel_size[0] == 1:
             return functional.linear(rows, weight, conv.bias)
         return _GatheredProduct.apply(functional.pad(rows, (0, 0, 0, 1)), self.neighbours, weight) + conv.bias
+
+
+def widened(active: Tensor, reach: int) -> Tensor:
+    """The dilation of a (B, S, S, S) mask by `reach` voxels each way."""
+    for axis in (1, 2, 3):
+        padded = functional.pad(active, (0, 0) * (3 - axis) + (reach, reach))
+        active = torch.zeros_like(active)
+        for shift in range(2 * reach + 1):
+            active |= padded.narrow(axis, shift, active.shape[axis])
+    return active
 
 
 def may_share_work(tensor: Tensor) -> bool:

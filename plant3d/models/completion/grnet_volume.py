@@ -47,6 +47,22 @@ class MultiScaleBlock(nn.Module):
         return self.fusion(torch.cat(scales[1:], dim=1), classes).add_(self.shortcut(volume, classes))
 
 
+class UpsamplingConv(nn.ConvTranspose3d):
+    """A 4³ transposed convolution that doubles the side."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 4, stride=2, padding=1, bias=False)
+
+    def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
+        if self.out_channels > 1:
+            return super().forward(input, output_size)
+        # One channel fills no vector register. The eight voxels of a 2³ block do, as a sub-pixel convolution.
+        taps = self.weight.view(-1, 2, 2, 2, 2, 2, 2).flip(1, 3, 5).permute(2, 4, 6, 0, 1, 3, 5)
+        blocks = functional.conv3d(input, taps.flatten(0, 2), padding=1).unflatten(1, (2, 2, 2))
+        side = 2 * blocks.shape[-1]
+        return blocks.permute(0, 4, 1, 5, 2, 6, 3).reshape(-1, 1, side, side, side)[..., 1:-1, 1:-1, 1:-1]
+
+
 def _laid_out(volume: Tensor) -> Tensor:
     """Channels-last memory convolves faster, except in small volumes, where reordering weights dominates."""
     if volume.shape[2] <= 8:
@@ -55,10 +71,19 @@ def _laid_out(volume: Tensor) -> Tensor:
 
 
 class VolumeNetwork(nn.Module):
-    """An encoder, a fully connected bottleneck and a decoder, joined by additive skips."""
+    """An encoder, a fully connected bottleneck and a decoder, joined by additive skips.
+
+    With `logits`, the last map has no ReLU, and its skip is a learned multiple of the input's grid.
+    """
 
     def __init__(
-        self, multiscale: bool, scale: int, width: int, fusion_kernel: int, grid_bias: float
+        self,
+        multiscale: bool,
+        scale: int,
+        width: int,
+        fusion_kernel: int,
+        grid_bias: float,
+        logits: bool = False,
     ) -> None:
         super().__init__()
         self.multiscale = multiscale
@@ -79,17 +104,20 @@ class VolumeNetwork(nn.Module):
         )
         self.decoder = nn.ModuleList(
             nn.Sequential(
-                nn.ConvTranspose3d(inputs, outputs, 4, stride=2, padding=1, bias=False),
+                UpsamplingConv(inputs, outputs),
                 nn.BatchNorm3d(outputs),
-                nn.ReLU(inplace=True),
+                nn.Identity() if logits and outputs == 1 else nn.ReLU(inplace=True),
             )
             for outputs, inputs in reversed(steps)
         )
         nn.init.constant_(self.decoder[-1].get_parameter("1.bias"), grid_bias)
+        self.input_gain = nn.Parameter(torch.tensor(1.0)) if logits else None
 
     def forward(self, grid: Tensor) -> tuple[Tensor, list[Tensor]]:
         """(B, S, S, S) to the completed grid and the maps of sides S/2, S/4 and S/8, channels first."""
         skips = self._encode(grid)
+        if self.input_gain is not None:
+            skips[0] = skips[0] * self.input_gain
         maps = [skips[-1] + self._context(skips.pop())]
         for layer in self.decoder:
             maps.append(layer(_laid_out(maps[-1])) + skips.pop())
