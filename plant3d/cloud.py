@@ -29,6 +29,8 @@ class Cloud:
         dropped: Rows of the file left out because a coordinate was not finite.
         z_unit: The unit of z where the CRS gives it another than x and y.
         encoding: How the source file stored its points, so that the same format can repeat it.
+        unit_assumed: Neither the file nor its reader said what the unit is.
+        faces: (F, 3) the rows of each triangle's corners, if the points are a mesh's vertices.
     """
 
     xyz: np.ndarray
@@ -39,6 +41,8 @@ class Cloud:
     dropped: int = 0
     z_unit: Unit | None = None
     encoding: Any = field(default=None, repr=False)
+    unit_assumed: bool = False
+    faces: np.ndarray | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         xyz = np.asarray(self.xyz, dtype=np.float64)
@@ -71,15 +75,20 @@ class Cloud:
         """(3,) factors that turn x, y and z into metres. Longitude and latitude have none."""
         if self.unit == "degree":
             raise InputError(
-                "The positions are longitude and latitude, in which nothing can be measured. "
+                "The positions are longitude and latitude, which have no fixed length. "
                 "Reproject the cloud to a CRS in metres, such as its UTM zone."
             )
         return np.array([METRES_PER_UNIT[unit] for unit in (self.unit, self.unit, self.z_unit or self.unit)])
 
     def select(self, rows: np.ndarray | slice) -> "Cloud":
-        """The points picked by a mask, indices or a slice, with their attributes."""
-        attributes = {name: values[rows] for name, values in self.attributes.items()}
-        return replace(self, xyz=self.xyz[rows], attributes=attributes)
+        """The points picked by a mask, indices or a slice, with their attributes and the faces that stay whole."""
+        attributes, faces = {name: values[rows] for name, values in self.attributes.items()}, self.faces
+        xyz = self.xyz[rows]
+        if faces is not None:
+            renumbered = np.full(len(self), -1)
+            renumbered[rows] = np.arange(len(xyz))
+            faces = renumbered[faces][(renumbered[faces] >= 0).all(axis=1)]
+        return replace(self, xyz=xyz, attributes=attributes, faces=faces)
 
     def with_added(self, xyz: ArrayLike, attributes: Mapping[str, ArrayLike] | None = None) -> "Cloud":
         """These points, first and untouched, followed by made-up ones with `synthetic` true.

@@ -14,7 +14,7 @@ import torch
 
 import plant3d
 from plant3d import InputError, cli
-from plant3d.io import tables
+from plant3d.io import staged_results, table_files, tables
 from plant3d.io.formats import MODULES
 from plant3d.predictors.checkpoints import WEIGHTS, save_checkpoint
 
@@ -64,18 +64,22 @@ def test_a_full_disk_leaves_the_earlier_results(verb, tmp_path, corn_folder, orc
     assert contents(tmp_path) == before
 
 
-@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGHUP, signal.SIGKILL])
 def test_a_pipeline_that_is_stopped_while_writing_leaves_the_earlier_results(stop, tmp_path, corn_folder):
-    (tmp_path / "plants.csv").write_text("earlier")
+    with staged_results(tmp_path, []) as folder:
+        (folder / "plants.csv").write_text("earlier")
     command = ["traits", str(corn_folder / "train" / "complete"), f"--out={tmp_path}", "--overwrite"]
-    process = subprocess.Popen([sys.executable, "-m", "plant3d", *command])
+    process = subprocess.Popen(
+        [sys.executable, "-m", "plant3d", *command],
+        preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL),
+    )
     while process.poll() is None and not any(tmp_path.glob(".unfinished-*/*.laz")):
         time.sleep(0.005)
     process.send_signal(stop)
     assert process.wait() != 0
-    left = [name for name in os.listdir(tmp_path) if name != "plants.csv"]  # noqa: PTH208
+    left = [name for name in os.listdir(tmp_path) if name not in ("plants.csv", ".plant3d")]  # noqa: PTH208
     assert (tmp_path / "plants.csv").read_text() == "earlier"
-    assert [name[:11] for name in left] == [".unfinished"] * (stop == signal.SIGKILL)
+    assert {name[:11] for name in left} == ({".unfinished"} if stop == signal.SIGKILL else set())
 
 
 @pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
@@ -94,7 +98,7 @@ def test_oversized_clouds_and_tables_are_refused(tmp_path, maize):
     (table := tmp_path / "log.csv").write_text("lai\n" + "1" * 200_000)
     with pytest.raises(InputError, match="not a table"):
         tables.read_table(table, "lai")
-    os.truncate(table, tables.MOST_BYTES + 1)
+    os.truncate(table, table_files.MOST_BYTES + 1)
     with pytest.raises(InputError, match="over 200 MB"):
         tables.read_table(table, "lai")
 

@@ -7,6 +7,7 @@ import time
 import pandas as pd
 import pytest
 import torch
+import wandb
 import yaml
 from filelock import FileLock
 
@@ -158,3 +159,45 @@ def test_two_runs_cannot_write_to_one_folder(corn_folder, tmp_path, capsys):
     with FileLock(tmp_path / ".lock"):
         assert fit(corn_folder, tmp_path, *TINY) == 2
     assert "Another run" in capsys.readouterr().err
+
+
+def test_a_resumed_run_trains_as_its_record_says(corn_folder, tmp_path, capsys):
+    assert fit(corn_folder, tmp_path, *TINY, "--model.lr=0.01", "--model.lr_schedule=constant") == 0
+    resume = ["--resume", str(tmp_path), "--trainer.max_epochs=2"]
+    assert main([*resume, "--seed=1"]) == 2 and "--seed" in capsys.readouterr().err
+    assert main([*resume, "--model.lr=0.0005", "--data.batch_size=4"]) == 0
+    (optimizer,) = read_checkpoint(tmp_path / "last.ckpt")["optimizer_states"]
+    assert {group["lr"] for group in optimizer["param_groups"]} == {0.0005}
+    assert json.loads((tmp_path / "summary.json").read_text())["samples"] == 8
+
+
+def test_wandb_learns_of_a_crash_and_may_resume_offline(corn_folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    ends, finish = [], wandb.finish
+    monkeypatch.setattr(
+        wandb,
+        "finish",
+        lambda exit_code: (ends.append((exit_code, wandb.run.settings.resume)), finish(exit_code)),
+    )
+    assert fit(corn_folder, tmp_path / "crashed", *TINY, "--model.lr=1e30", "--trainer.max_epochs=3") == 2
+    assert fit(corn_folder, tmp_path / "finished", *TINY) == 0
+    assert ends == [(1, "allow"), (0, "allow")]
+
+
+def test_overwriting_spares_inputs_and_the_users_files(corn_folder, tmp_path, tiny_checkpoint, capsys):
+    (tmp_path / "metrics.csv").write_text("mine")
+    assert fit(corn_folder, tmp_path, *TINY, "--overwrite") == 2
+    (tmp_path / "config.yaml").write_text("{task: corn_completion, run_id: earlier}")
+    shutil.copy(tiny_checkpoint, tmp_path / "best.ckpt")
+    assert fit(corn_folder, tmp_path, f"--init-from={tmp_path}/best.ckpt", "--overwrite") == 2
+    assert "its own input" in capsys.readouterr().err
+    assert (tmp_path / "metrics.csv").read_text() == "mine" and (tmp_path / "best.ckpt").exists()
+
+
+def test_one_odd_plant_does_not_block_training_but_a_wrong_up_axis_does(maize, tmp_path, capsys, caplog):
+    for seed in range(4):
+        xyz = maize(0.8, seed).xyz
+        plant3d.write(plant3d.Cloud(xyz if seed else xyz[:, [1, 2, 0]]), tmp_path / "plants" / f"{seed}.laz")
+    assert fit(tmp_path / "plants", tmp_path / "wrong", *TINY, "--data.up=y") == 2
+    assert "--data.up" in capsys.readouterr().err
+    assert fit(tmp_path / "plants", tmp_path / "run", *TINY) == 0 and "0.laz" in caplog.text

@@ -9,8 +9,11 @@ from plant3d.cli import commands
 
 SHARED: dict[str, dict[str, Any]] = {
     "--out": {"type": Path, "required": True, "metavar": "DIR", "help": "the folder to write"},
-    "--overwrite": {"action": "store_true", "help": "replace earlier results"},
-    "--unit": {"choices": ["m", "cm", "mm"], "help": "of the coordinates (default: the file's, or m)"},
+    "--overwrite": {"action": "store_true", "help": "replace what plant3d wrote there earlier"},
+    "--unit": {
+        "choices": ["m", "cm", "mm", "ft", "us-ft"],
+        "help": "of the coordinates (default: the file's, or m)",
+    },
     "--up": {"choices": ["x", "y", "z"], "default": "z", "help": "the axis that points up (default: z)"},
     "--device": {"default": "auto", "help": "cpu, cuda, cuda:1 or mps (default: cuda where there is one)"},
     "--checkpoint": {
@@ -30,6 +33,10 @@ SHARED: dict[str, dict[str, Any]] = {
     "--layout": {"type": Path, "metavar": "GEOJSON", "help": "plot outlines, whose properties are copied"},
     "--ids": {"type": Path, "metavar": "CSV", "help": "a planting map or an earlier table, for names"},
     "--method": {"choices": ["grass", "paper"], "help": "the bundled model of 3D plants (default: grass)"},
+    "--bands": {
+        "metavar": "NAMES",
+        "help": "a TIFF's bands in order, if it does not say: blue,green,red,nir",
+    },
     "--json": {"action": "store_true", "dest": "as_json", "help": "print JSON"},
 }
 
@@ -66,7 +73,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     corn.add_argument("--export-plants", action="store_true", help="write each plant's measured points too")
 
-    orchard = verb(commands.orchard, *with_models[:-1], *for_trials)
+    orchard = verb(commands.orchard, *with_models[:-1], *for_trials, "--bands")
     orchard.add_argument("cloud", type=Path, metavar="CLOUD", help="the survey, with its ground")
     orchard.add_argument(
         "--ortho", type=Path, metavar="TIF", help="its orthophoto, for the map and the crops"
@@ -76,7 +83,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     orchard.add_argument("--export-trees", action="store_true", help="write each tree's crop and cloud too")
 
-    detect = verb(commands.detect, "--out", "--overwrite", "--device", "--checkpoint")
+    detect = verb(commands.detect, "--out", "--overwrite", "--device", "--checkpoint", "--bands")
     detect.add_argument("what", choices=["crowns", "leaves"])
     detect.add_argument("inputs", type=Path, nargs="+", metavar="IMAGE_OR_DIR", help="JPEG, PNG or GeoTIFF")
     detect.add_argument(
@@ -85,7 +92,7 @@ def build_parser() -> argparse.ArgumentParser:
     detect.add_argument("--crops", action="store_true", help="write what each box holds too")
 
     from_models = ("--out", "--overwrite", "--device", "--checkpoint", "--method")
-    wheat = verb(commands.wheat, *from_models)
+    wheat = verb(commands.wheat, *from_models, "--bands")
     wheat.add_argument("photos", type=Path, nargs="+", metavar="PHOTO_OR_DIR", help="one plant a photo")
     wheat.add_argument(
         "--manifest", type=Path, metavar="CSV", help="each photo's plant, time and sowing date"
@@ -99,7 +106,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     generate.add_argument("--seed", type=int, default=0, help="another gives another plant")
 
-    evaluate = verb(commands.evaluate, "--json", "--up", "--device")
+    evaluate = verb(commands.evaluate, "--json", "--up", "--device", "--no-check")
     evaluate.add_argument("checkpoint", metavar="CHECKPOINT", help="a file, or `bundled`")
     evaluate.add_argument(
         "--data", type=Path, required=True, metavar="DIR", help="a data set, or one of its splits"

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
 
 import numpy as np
+import torch
 from platformdirs import user_cache_path
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
@@ -39,9 +40,16 @@ class PlantData(LightningDataModule, Generic[Item]):
     """
 
     def __init__(
-        self, root: str | Path | None, batch_size: int, samples_per_epoch: int, num_workers: int, seed: int
+        self,
+        root: str | Path | None,
+        batch_size: int,
+        samples_per_epoch: int,
+        num_workers: int | None,
+        seed: int,
     ) -> None:
         super().__init__()
+        if num_workers is None:
+            num_workers = min(8, (os.cpu_count() or 1) - 1) if torch.cuda.is_available() else 0
         checks = [
             ("batch_size", batch_size, batch_size >= 1, "at least 1"),
             ("samples_per_epoch", samples_per_epoch, samples_per_epoch >= 1, "at least 1"),

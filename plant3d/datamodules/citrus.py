@@ -15,11 +15,12 @@ from torch.utils.data import DataLoader, Dataset
 from plant3d.cloud import Axis
 from plant3d.datamodules.base import SPLITS, PlantData, check_split
 from plant3d.errors import InputError, check_settings, naming
-from plant3d.geometry.single_plant import metric_matrix
+from plant3d.geometry.crown_traits import FEWEST_POINTS
+from plant3d.geometry.measurable import measurable_plant
 from plant3d.io import read
 from plant3d.io.colour import colours_of
 from plant3d.io.images import read_image
-from plant3d.io.paths import file_digest
+from plant3d.io.outputs import file_digest
 from plant3d.io.tree_sets import SIMULATED_MARK, TreeRecord, read_trees
 from plant3d.models.lai.base import Trees
 from plant3d.predictors.lai import LaiPredictor, TreeScan
@@ -97,7 +98,7 @@ class CitrusDataModule(PlantData[KnownTree]):
         readings: If given, only this many trees are used for training and validation together.
         by_site: Draw each site's trees one after another, as `--model.loss within_site` needs.
         up: The axis that points to the sky in the files.
-        num_workers: Processes that prepare training samples.
+        num_workers: Processes that prepare training samples. None: up to 8 with CUDA, and otherwise 0.
         seed: Chooses the split. Seeds 0 to 9 are one ten-fold cross-validation, 10 to 19 its first repeat, and so on.
     """
 
@@ -111,7 +112,7 @@ class CitrusDataModule(PlantData[KnownTree]):
         readings: int | None = None,
         by_site: bool = False,
         up: Axis = "z",
-        num_workers: int = 0,
+        num_workers: int | None = 0,
         seed: int = 0,
     ) -> None:
         super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)
@@ -181,9 +182,10 @@ def _prepare(tree: KnownTree, predictor: LaiPredictor, up: Axis) -> Trees:
     cloud = read(tree.cloud, up=up)
     image = read_image(tree.image, 1024) if "image" in predictor.network.inputs else None
     with naming(tree.cloud):
-        return predictor.prepare(
-            TreeScan(cloud.xyz @ metric_matrix(cloud), colours_of(cloud), image, tree.density)
-        )
+        scan = measurable_plant(cloud, FEWEST_POINTS, gridded=True)
+        own = scan.cloud.select(scan.measured)
+        # Not moved to the origin, since the paper's Table 8 compares with raw coordinates.
+        return predictor.prepare(TreeScan(own.xyz @ scan.frame.matrix, colours_of(own), image, tree.density))
 
 
 def _split(

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader
 from plant3d.cloud import Axis
 from plant3d.datamodules.base import PlantData
 from plant3d.datamodules.corn_folders import Plant, find_plants, resplit, split_plants
-from plant3d.datamodules.corn_samples import ScoredScans, Shapes, TrainingPairs
+from plant3d.datamodules.corn_samples import ScoredScans, Shapes, TrainingPairs, check_upright
 from plant3d.datamodules.organ_samples import LabelledPlants, LabelledSamples, check_labelled
 from plant3d.errors import InputError, check_settings
 from plant3d.predictors.corn import Preparation, Protocol
@@ -33,7 +33,8 @@ class CornDataModule(PlantData[Plant]):
             and stem offsets, which need the complete plant: for comparison only.
         augment: Vary the training plants' shape, lean, density and noise.
         up: The axis that points to the sky in the files.
-        num_workers: Processes that prepare training samples.
+        check: Refuse the plants if most of them do not look like one upright plant each.
+        num_workers: Processes that prepare training samples. None: up to 8 with CUDA, and otherwise 0.
         seed: Chooses the split and the samples.
     """
 
@@ -50,8 +51,9 @@ class CornDataModule(PlantData[Plant]):
         protocol: Protocol = "partial",
         augment: bool = True,
         up: Axis = "z",
-        num_workers: int = 0,
+        num_workers: int | None = 0,
         seed: int = 0,
+        check: bool = True,
     ) -> None:
         super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)
         checks = [
@@ -66,6 +68,7 @@ class CornDataModule(PlantData[Plant]):
         self.simulated_plants, self.val_share, self.test_share = simulated_plants, val_share, test_share
         self.train_share, self.protocol, self.augment = train_share, protocol, augment
         self.up: Axis = up if self.root else "z"
+        self._unchecked = check
         self._shapes = Shapes()
         self._scored: dict[str, ScoredScans | LabelledPlants] = {}
 
@@ -83,6 +86,11 @@ class CornDataModule(PlantData[Plant]):
             )
             if self.train_share is not None:
                 self.plants = resplit(self.plants, self.train_share, self.seed)
+        if self._unchecked:
+            prefix, accept = ("data.", "--data.check false") if stage == "fit" else ("", "--no-check")
+            advice = f"Name the axis that points up with --{prefix}up or, if they are right, pass {accept}."
+            check_upright([plant for plants in self.plants.values() for plant in plants], advice)
+            self._unchecked = False
         if stage == "fit":  # a bad file should stop the run now, not an hour in
             for plant in self.plants["train"]:
                 if not plant.simulated:

@@ -1,5 +1,7 @@
 """Finding a folder's plants and splitting them, by plant, for training, validation and testing."""
 
+import re
+from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,9 +10,12 @@ import numpy as np
 from plant3d.cloud import Axis
 from plant3d.datamodules.base import SPLITS, draw_splits
 from plant3d.errors import InputError
-from plant3d.io import find_clouds
-from plant3d.io.paths import file_digest
+from plant3d.io.dates import DATE_IN_NAME
+from plant3d.io.outputs import file_digest
+from plant3d.io.paths import clouds_by_place, readable
 from plant3d.io.tables import read_table
+
+OCCASION = re.compile(rf"{DATE_IN_NAME}|(?<![a-z])(day|das|dap|week)[ _-]?\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -62,7 +67,8 @@ def split_plants(
     shares = {
         split: share for split, share in (("test", test_share), ("val", val_share)) if split not in found
     }
-    found |= draw_splits(pool, shares, seed, root)
+    drawn = draw_splits(_individuals(pool), shares, seed, root)
+    found |= {split: [plant for scans in chosen for plant in scans] for split, chosen in drawn.items()}
     return {split: sorted(plants, key=lambda p: p.name) for split, plants in found.items()}
 
 
@@ -73,10 +79,23 @@ def resplit(splits: dict[str, list[Plant]], train_share: float, seed: int) -> di
     """
     pool = splits["train"] + splits["val"]
     sources = {plant.source for plant in splits["train"]}
-    shuffled = [pool[i] for i in np.random.default_rng(seed).permutation(len(pool))]
-    count = int(np.clip(round(train_share * len(pool)), 1, len(pool) - 1))
-    train = set([plant for plant in shuffled if plant.source in sources][:count])
+    individuals = _individuals(pool)
+    shuffled = [individuals[i] for i in np.random.default_rng(seed).permutation(len(individuals))]
+    count = int(np.clip(round(train_share * len(individuals)), 1, len(individuals) - 1))
+    train = {
+        plant
+        for scans in [scans for scans in shuffled if scans[0].source in sources][:count]
+        for plant in scans
+    }
     return splits | {"train": [p for p in pool if p in train], "val": [p for p in pool if p not in train]}
+
+
+def _individuals(plants: list[Plant]) -> list[list[Plant]]:
+    """Scans whose names differ only by a date or a day's number are of one plant, and stay in one split."""
+    groups = defaultdict(list)
+    for plant in plants:
+        groups[OCCASION.sub("", plant.name).strip(" _-/") or plant.name].append(plant)
+    return list(groups.values())
 
 
 def _subfolders(folder: Path) -> dict[str, Path]:
@@ -85,19 +104,29 @@ def _subfolders(folder: Path) -> dict[str, Path]:
 
 def _plants_in(folder: Path, up: Axis, facts: dict[str, dict[str, str]]) -> list[Plant]:
     inside = _subfolders(folder)
-    complete = find_clouds([inside.get("complete", folder)])
-    partials: dict[str, list[Path]] = {path.stem: [] for path in complete}
-    for path in find_clouds([inside["partial"]]) if "partial" in inside else []:
-        name = path.stem if path.stem in partials else path.stem.rpartition("__")[0]
+    scans = _clouds(inside["partial"]) if "partial" in inside else {}
+    complete = _clouds(inside.get("complete", folder))
+    complete = {name: path for name, path in complete.items() if inside.get("partial") not in path.parents}
+    partials: dict[str, list[Path]] = {name: [] for name in complete}
+    for scan, path in scans.items():
+        name = scan if scan in partials else scan.rpartition("__")[0]
         if name not in partials:
             raise InputError(
                 f"{path} has no complete plant. Name it <plant>__<occlusion>, after a file in {folder / 'complete'}."
             )
         partials[name].append(path)
     return [
-        Plant(path.stem, path, tuple(partials[path.stem]), up, **facts.get(path.stem, {}))
-        for path in complete
+        Plant(name, path, tuple(partials[name]), up, **facts.get(name, {})) for name, path in complete.items()
     ]
+
+
+def _clouds(folder: Path) -> dict[str, Path]:
+    """By their paths from the folder, without a suffix."""
+    found: dict[str, Path] = {}
+    for path, place in clouds_by_place(folder).items():
+        if found.setdefault(readable(place.with_suffix("").as_posix()), path) != path:
+            raise InputError(f"{path} has the same name as another cloud beside it. Remove or rename one.")
+    return found
 
 
 def _plant_facts(root: Path) -> dict[str, dict[str, str]]:

@@ -1,5 +1,6 @@
 """Plants to samples: endless random pairs for training, and fixed scans for scoring."""
 
+import logging
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,21 +14,24 @@ from torch.utils.data import Dataset
 from plant3d.cloud import Axis
 from plant3d.datamodules.augmentation import degrade, lean, reshape_leaves, warp
 from plant3d.datamodules.corn_folders import Plant
-from plant3d.errors import naming
+from plant3d.errors import InputError, naming
 from plant3d.geometry.frames import Frame, plant_frame
+from plant3d.geometry.measurable import MeasurablePlant, measurable_plant
 from plant3d.geometry.sampling import random_subset
-from plant3d.geometry.single_plant import check_extent, check_single_plant, upright_matrix
+from plant3d.geometry.single_plant import ShapeError, check_single_plant
 from plant3d.io import read
 from plant3d.predictors.corn import Preparation
 from plant3d.simulation.corn_dataset import COMPLETE_POINTS, PARTIAL_POINTS
 from plant3d.simulation.maize import growth_stage
 from plant3d.simulation.occlusion import occlude
 
+log = logging.getLogger(__name__)
+
 SCORED_OCCLUSIONS = ("canopy", "holes", "tips")
 
 
 class Scan(NamedTuple):
-    """A partial scan (N, 3) and its complete plant (M, 3), in float64, in their files' coordinates with z up."""
+    """A partial scan (N, 3) and its complete plant (M, 3), in float64, in metres with z up."""
 
     number: int
     name: str
@@ -41,26 +45,39 @@ def load_plant(plant: Plant, most: int) -> tuple[np.ndarray, np.ndarray | None, 
     Clouds are measured points with z up. The plant is at most `most` of them, in random order, with its leaves
     numbered from 1. Scans are as in their files, so that they are scored just as `plant3d complete` treats them.
     """
-    xyz, labels = _measured_points(plant.complete, plant.up)
-    chosen = random_subset(len(xyz), most)
-    xyz = xyz[chosen]
-    if not plant.simulated:
-        with naming(plant.complete):
-            check_single_plant(xyz, plant.up)
+    whole = _measurable(plant.complete, plant.up)
+    chosen = random_subset(len(whole.xyz), most)
+    xyz, labels = whole.xyz[chosen], whole.cloud.attributes.get("organ")
     organ = None
     if labels is not None and labels.ndim == 1 and labels.dtype.kind in "iuf":
-        numbers = np.append(np.nan_to_num(labels[chosen]).clip(min=0), 0)
+        numbers = np.append(np.nan_to_num(labels[whole.measured][chosen]).clip(min=0), 0)
         organ = np.unique(numbers, return_inverse=True)[1][:-1].astype(np.int16)
-    return xyz, organ, {path.stem: _measured_points(path, plant.up)[0] for path in plant.partials}
+    scans = {path.stem: _measurable(path, plant.up) for path in plant.partials}
+    return xyz, organ, {n: whole.frame.to_local(scan.cloud.xyz[scan.measured]) for n, scan in scans.items()}
 
 
-def _measured_points(path: Path, up: Axis) -> tuple[np.ndarray, np.ndarray | None]:
+def check_upright(plants: Sequence[Plant], advice: str) -> None:
+    """Refuse a set in which most real plants do not look like one upright plant. A few may be misjudged."""
+    real, faults = [plant for plant in plants if not plant.simulated], {}
+    for plant in real:
+        try:
+            check_single_plant(_measurable(plant.complete, plant.up).xyz, plant.up)
+        except ShapeError as error:
+            faults[plant.complete] = error.finding
+    if faults:
+        path, finding = next(iter(faults.items()))
+        message = (
+            f"{len(faults)} of {len(real)} plants do not look like one upright plant. {path}: {finding}."
+        )
+        if 2 * len(faults) > len(real):
+            raise InputError(f"{message} {advice}")
+        log.warning("%s They are used all the same; remove any that are wrong.", message)
+
+
+def _measurable(path: Path, up: Axis) -> MeasurablePlant:
     cloud = read(path, up=up)
-    cloud = cloud.select(~cloud.synthetic)  # points that a model added are no truth to learn from
     with naming(path):
-        xyz = cloud.xyz @ upright_matrix(cloud)
-        check_extent(xyz)
-    return xyz, cloud.attributes.get("organ")
+        return measurable_plant(cloud)
 
 
 Shape = tuple[np.ndarray, np.ndarray | None, list[np.ndarray]]

@@ -31,7 +31,7 @@ class DetectionDataModule(PlantData[LabelledImage]):
         mosaic: Share of the samples that are put together from four images.
         favour_rare: Show an image more often the more boxes it has, and the rarer their classes are.
         augment: Vary the views' turn, light, sharpness and noise.
-        num_workers: Processes that prepare training samples.
+        num_workers: Processes that prepare training samples. None: up to 8 with CUDA, and otherwise 0.
         seed: Chooses the split and the samples.
     """
 
@@ -47,7 +47,7 @@ class DetectionDataModule(PlantData[LabelledImage]):
         mosaic: float = 0.5,
         favour_rare: bool = False,
         augment: bool = True,
-        num_workers: int = 0,
+        num_workers: int | None = 0,
         seed: int = 0,
     ) -> None:
         super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)

@@ -1,7 +1,6 @@
 """Finding a folder's labelled images, whichever tool laid it out."""
 
 import logging
-import os
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -9,11 +8,13 @@ from pathlib import Path, PurePosixPath
 from plant3d.datamodules.base import draw_splits
 from plant3d.errors import InputError
 from plant3d.io.box_labels import Labels, read_class_names, read_coco, read_voc, read_yolo
-from plant3d.io.paths import IMAGE_SUFFIXES, file_digest
+from plant3d.io.outputs import file_digest, files_under
+from plant3d.io.paths import IMAGE_SUFFIXES
 
 log = logging.getLogger(__name__)
 
 SPLIT_NAMES = {"train": "train", "val": "val", "valid": "val", "validation": "val", "test": "test"}
+SPLIT_NAMES |= {f"obj_{name}_data": split for name, split in SPLIT_NAMES.items()}  # CVAT's
 KINDS = (
     "images",
     "jpegimages",
@@ -45,10 +46,7 @@ def find_labelled(root: Path) -> dict[str, list[LabelledImage]]:
     """
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Give a folder of images and their labels.")
-    files = sorted(
-        Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names
-    )
-    files = [path for path in files if not any(part[0] == "." for part in path.relative_to(root).parts)]
+    files = files_under(root)
     finder = _LabelFinder(files, root)
     found, unlabelled = defaultdict(list), []
     for path in (path for path in files if path.suffix.lower() in IMAGE_SUFFIXES):
@@ -101,6 +99,11 @@ def _folders(path: Path, root: Path) -> tuple[str, ...]:
     return tuple(name for name in names if name not in KINDS)
 
 
+def _lists_classes(path: Path) -> bool:
+    """As labelImg, Ultralytics, CVAT and Darknet name such a file."""
+    return path.name.lower() == "classes.txt" or path.suffix.lower() in (".yaml", ".yml", ".names", ".labels")
+
+
 class _LabelFinder:
     """An image's labels are in a file of its own name and folders, or in the nearest COCO file that lists it."""
 
@@ -111,7 +114,7 @@ class _LabelFinder:
         self.names: dict[tuple[str, ...], list[str]] = {}
         for path in files:
             suffix = path.suffix.lower()
-            if path.name.lower() == "classes.txt" or suffix in (".yaml", ".yml"):
+            if _lists_classes(path):
                 if names := read_class_names(path):
                     self.names[_folders(path, root)] = names
             elif suffix in (".txt", ".xml"):  # labelImg's own format comes later, and so wins
@@ -119,8 +122,9 @@ class _LabelFinder:
             elif suffix == ".json":
                 for name, labels in read_coco(path).items():
                     self.listed[PurePosixPath(name).name.lower()].append((PurePosixPath(name), labels))
-        if () not in self.names and (above := root.resolve().parent / "data.yaml").is_file():
-            self.names[()] = read_class_names(above)
+        if () not in self.names:
+            above = (root.resolve().parent / name for name in ("data.yaml", "obj.names"))
+            self.names[()] = next((read_class_names(path) for path in above if path.is_file()), [])
 
     def labels_of(self, image: Path) -> Labels | None:
         folders = _folders(image, self.root)

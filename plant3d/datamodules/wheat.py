@@ -33,7 +33,7 @@ class WheatDataModule(PlantData[KnownPhoto]):
         val_share: Share of the plants kept for validation, if the table has no `split` that does.
         test_share: The same for the test.
         up: The axis that points to the sky in the clouds.
-        num_workers: Processes that prepare training samples.
+        num_workers: Processes that prepare training samples. None: up to 8 with CUDA, and otherwise 0.
         seed: Chooses the split and the samples.
     """
 
@@ -47,7 +47,7 @@ class WheatDataModule(PlantData[KnownPhoto]):
         val_share: float = 0.1,
         test_share: float = 0.1,
         up: Axis = "z",
-        num_workers: int = 0,
+        num_workers: int | None = 0,
         seed: int = 0,
     ) -> None:
         super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)

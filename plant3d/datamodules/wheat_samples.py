@@ -1,7 +1,7 @@
 """Described photos to samples: whole for the paper's chain, and cut into organs for the grass model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,12 +14,13 @@ from torch.utils.data import Dataset, default_collate
 from plant3d.cloud import Axis
 from plant3d.datamodules.photo_augmentation import degraded, relit
 from plant3d.errors import InputError, naming
+from plant3d.geometry.measurable import measurable_plant
 from plant3d.geometry.sampling import random_subset
-from plant3d.geometry.single_plant import check_extent, unit_height, upright_matrix
+from plant3d.geometry.single_plant import unit_height
 from plant3d.io import read
 from plant3d.io.descriptions import STAGES, Description
 from plant3d.io.images import Photo, read_image
-from plant3d.io.paths import file_digest
+from plant3d.io.outputs import file_digest
 from plant3d.io.photo_sets import PhotoRecord
 from plant3d.predictors.grass_from_photo import Frames
 
@@ -75,8 +76,10 @@ class DescribedPhotos(Dataset[DescribedPhoto]):
     def cloud(self, index: int) -> np.ndarray:
         cloud = read(self.photos[index].cloud, up=self.up)
         with naming(self.photos[index].cloud):
-            check_extent(cloud.xyz)
-        points = unit_height(cloud.xyz @ upright_matrix(cloud))
+            # A whole plant that a model made may serve as a target.
+            points = unit_height(
+                measurable_plant(replace(cloud, attributes={}) if cloud.synthetic.all() else cloud).xyz
+            )
         return points[np.resize(random_subset(len(points), CLOUD_POINTS), CLOUD_POINTS)].astype(np.float32)
 
 

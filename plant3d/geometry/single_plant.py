@@ -1,33 +1,24 @@
-"""Standing a cloud up, and telling one upright plant from what plainly is not."""
-
-from typing import NamedTuple, Self
+"""Telling one upright plant from what plainly is not."""
 
 import numpy as np
 
-from plant3d.cloud import Axis, Cloud
+from plant3d.cloud import Axis
 from plant3d.errors import InputError
+from plant3d.geometry.local_frame import LAST_AXIS
 from plant3d.geometry.sampling import random_subset
 from plant3d.geometry.stems import find_stem
 
 FEWEST_POINTS = 50
 WIDEST = 3.0  # times the height; sprawling seedlings reach about 2
 FLATTEST = 30.0  # not even a plant on its side
-LAST_AXIS = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}  # orders that keep the handedness
 
 
-def upright_matrix(cloud: Cloud) -> np.ndarray:
-    """(3, 3) such that `cloud.xyz @ matrix` has z up and one unit on all axes."""
-    return np.diag(cloud.metres_per_unit / cloud.metres_per_unit[0])[:, LAST_AXIS[cloud.up]]
+class ShapeError(InputError):
+    """A cloud that does not look like one upright plant. The `finding` is the message without its advice."""
 
-
-def metric_matrix(cloud: Cloud) -> np.ndarray:
-    """(3, 3) such that `cloud.xyz @ matrix` has z up and is in metres."""
-    return upright_matrix(cloud) * cloud.metres_per_unit[0]
-
-
-def horizontal(xyz: np.ndarray, up: Axis) -> np.ndarray:
-    """(..., 2) the two coordinates that are not `up`, in the file's order: the `x` and `y` of tables and maps."""
-    return np.delete(xyz, "xyz".index(up), axis=-1)
+    def __init__(self, finding: str, advice: str) -> None:
+        super().__init__(f"{finding}. {advice}")
+        self.finding = finding
 
 
 def unit_height(xyz: np.ndarray) -> np.ndarray:
@@ -37,32 +28,10 @@ def unit_height(xyz: np.ndarray) -> np.ndarray:
     return (xyz - [*foot, bottom]) / max(height, 1e-12)
 
 
-class LocalFrame(NamedTuple):
-    """From a file's coordinates to metres with z up, near zero, where float32 holds them."""
-
-    origin: np.ndarray
-    matrix: np.ndarray
-    up: Axis
-
-    @classmethod
-    def near(cls, cloud: Cloud) -> Self:
-        return cls(np.median(cloud.xyz[:20_000], axis=0), metric_matrix(cloud), cloud.up)
-
-    def to_local(self, xyz: np.ndarray) -> np.ndarray:
-        return (xyz - self.origin) @ self.matrix
-
-    def to_file(self, local: np.ndarray) -> np.ndarray:
-        return local @ np.linalg.inv(self.matrix) + self.origin
-
-    def to_map(self, xy: np.ndarray) -> np.ndarray:
-        """The `x` and `y` (N, 2) of tables and maps, for local (N, 2) positions."""
-        return horizontal(self.to_file(np.pad(xy, ((0, 0), (0, 1)))), self.up)
-
-
-def check_extent(xyz: np.ndarray) -> None:
+def check_extent(xyz: np.ndarray, fewest: int = FEWEST_POINTS) -> None:
     """Refuse (N, 3) points that are too few, or too much in one place, to have a frame."""
-    if len(xyz) < FEWEST_POINTS:
-        raise InputError(f"The cloud has {len(xyz)} measured points. A plant needs at least {FEWEST_POINTS}.")
+    if len(xyz) < fewest:
+        raise InputError(f"The cloud has {len(xyz)} measured points. A plant needs at least {fewest}.")
     sample = xyz[random_subset(len(xyz), 512)]
     if not np.isfinite(sample).all() or not np.diff(np.quantile(sample, [0.01, 0.99], axis=0), axis=0).any():
         raise InputError("The points lie in one place or are not finite. Check the export's coordinates.")
@@ -86,12 +55,13 @@ def check_single_plant(xyz: np.ndarray, up: Axis) -> None:
             if direction.max() > 0.85
             else "Turn it upright, or name its up axis with --up"
         )
-        raise InputError(f"The plant seems to lie on its side, with {up} up. {fix}.")
+        raise ShapeError(f"The plant seems to lie on its side, with {up} up", f"{fix}.")
     if stems > 1 or wide:
         seen = f"about {stems} stems" if stems > 1 else f"something far wider than it is tall along {up}"
-        raise InputError(
-            f"This is not one upright plant: it shows {seen}. For a field scan, use `plant3d corn`; "
-            "if another axis is up, name it with --up; if hanging leaves only look like a stem, pass --no-check."
+        raise ShapeError(
+            f"This is not one upright plant: it shows {seen}",
+            "For a field scan, use `plant3d corn`; "
+            "if another axis is up, name it with --up; if hanging leaves only look like a stem, pass --no-check.",
         )
 
 

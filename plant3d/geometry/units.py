@@ -7,13 +7,14 @@ from plant3d.errors import InputError
 from plant3d.geometry.sampling import voxel_members
 
 SHORTEST_M, TALLEST_M = 0.03, 6.0
-CHOICES: tuple[Unit, ...] = ("m", "cm", "mm")
+CHOICES: tuple[Unit, ...] = ("m", "cm", "mm", "ft")
 
 
 def check_height(height_m: float, unit: Unit, subject: str, advice: str = "") -> None:
     """Refuse a height that no corn has, naming the units in which it would fit, the likeliest first."""
     if SHORTEST_M <= height_m <= TALLEST_M:
         return
+    unit = "m" if unit == "degree" else unit
     heights = {other: height_m * METRES_PER_UNIT[other] / METRES_PER_UNIT[unit] for other in CHOICES}
     fitting = sorted(
         (u for u in CHOICES if SHORTEST_M <= heights[u] <= TALLEST_M), key=lambda u: abs(np.log(heights[u]))

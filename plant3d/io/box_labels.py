@@ -77,8 +77,8 @@ def read_yolo(path: Path, names: list[str]) -> Labels:
 
 
 def read_class_names(path: Path) -> list[str]:
-    """From YOLO's `data.yaml`, or labelImg's `classes.txt`."""
-    if path.suffix.lower() == ".txt":
+    """From YOLO's `data.yaml`, or a list such as `classes.txt` and `obj.names`."""
+    if path.suffix.lower() not in (".yaml", ".yml"):
         return [line.strip() for line in _text(path).splitlines() if line.strip()]
     names = read_mapping(path).get("names") or []
     return [

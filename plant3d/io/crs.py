@@ -12,7 +12,9 @@ from plant3d.errors import InputError
 if TYPE_CHECKING:
     from pyproj import CRS, Transformer
 
-WGS84 = "OGC:CRS84"
+WGS84, WGS84_3D = "OGC:CRS84", "EPSG:4979"
+UNKNOWN_HEIGHTS = 'VERT_CS["unknown",VERT_DATUM["unknown",2005],UNIT["metre",1],AXIS["Up",UP]]'
+UNIT_NAMES = {"m": "metre", "cm": "centimetre", "mm": "millimetre", "ft": "foot", "us-ft": "US survey foot"}
 
 
 @lru_cache(maxsize=16)
@@ -50,8 +52,39 @@ def length_unit(metres: float) -> Unit:
     return unit
 
 
+def with_units(text: str, unit: Unit | None, z_unit: Unit | None, vertical: str | None = None) -> str:
+    """The CRS as WKT, with the units that a file states beside it. `vertical` is the CRS of its heights, if known."""
+    from pyproj import CRS
+    from pyproj.crs import CompoundCRS
+
+    def restated(crs: CRS, unit: Unit) -> CRS:
+        if length_unit(crs.axis_info[0].unit_conversion_factor) == unit:
+            return crs
+        parts = crs.to_json_dict()
+        parts.pop("id", None)
+        for axis in parts["coordinate_system"]["axis"]:
+            axis["unit"] = {
+                "type": "LinearUnit",
+                "name": UNIT_NAMES[unit],
+                "conversion_factor": METRES_PER_UNIT[unit],
+            }
+        return CRS.from_json_dict(parts)
+
+    given = crs = parse_crs(text)
+    if crs is None or len(crs.axis_info) != 2 or crs.is_bound:
+        return text
+    if unit and crs.is_projected:
+        crs = restated(crs, unit)
+    heights = parse_crs(vertical)
+    heights = heights if heights is not None and heights.is_vertical else None
+    z_unit = z_unit or (length_unit(heights.axis_info[0].unit_conversion_factor) if heights else None)
+    if z_unit and z_unit != ("m" if crs.is_geographic else crs_units(crs.to_wkt())[0]):
+        crs = CompoundCRS(f"{crs.name} + height", [crs, restated(heights or CRS(UNKNOWN_HEIGHTS), z_unit)])
+    return text if crs is given else crs.to_wkt()
+
+
 def reproject(xy: np.ndarray, source: str, target: str) -> np.ndarray:
-    """(N, 2) eastings and northings, or longitudes and latitudes, from one CRS to another."""
+    """(N, 2) eastings and northings or longitudes and latitudes, or (N, 3) with z, from one CRS to another."""
     return np.column_stack(_transformer(source, target).transform(*xy.T))
 
 

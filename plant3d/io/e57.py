@@ -4,6 +4,7 @@ pye57's own `read_scan` and `write_scan_raw` know a fixed list of fields, take c
 write float32 positions, so the buffers are set up here.
 """
 
+import os
 import uuid
 from collections.abc import Iterator
 from dataclasses import replace
@@ -26,6 +27,7 @@ from plant3d.io.packing import UP_TO_32_BITS, ColumnRules, Columns, pack
 CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
 SPHERICAL = ("sphericalRange", "sphericalAzimuth", "sphericalElevation")
 COLOURS = ("colorRed", "colorGreen", "colorBlue")
+QUATERNION_TOLERANCE = 0.01
 NOTES_FIELD = f"{MARK}:notes"
 RULES = ColumnRules(UP_TO_32_BITS, forbidden=r"[^A-Za-z0-9_]|^[0-9]")
 
@@ -33,7 +35,7 @@ RULES = ColumnRules(UP_TO_32_BITS, forbidden=r"[^A-Za-z0-9_]|^[0-9]")
 def read_blocks(path: Path) -> Iterator[Block]:
     path.open("rb").close()  # libE57Format does not say why it cannot open a file
     try:
-        with pye57.E57(str(path)) as file:
+        with pye57.E57(os.fsencode(path)) as file:
             notes = Notes.from_json(_value(file.root, NOTES_FIELD, ""))
             notes = replace(notes, crs=_value(file.root, "coordinateMetadata", "").strip() or None)
             for index in range(file.scan_count):
@@ -42,7 +44,7 @@ def read_blocks(path: Path) -> Iterator[Block]:
                     columns = _interpret(fields, scan.node)
                     if file.scan_count > 1:
                         columns["scan"] = np.full(len(columns["x"]), index, np.uint16)
-                    yield Block(columns, notes)
+                    yield Block(columns, notes, in_metres=True)
     except libe57.E57Exception as error:
         cause = str(error).strip().splitlines()[0]
         raise InputError(f"is cut short, damaged or not an E57 file ({cause}). {COPY_AGAIN}") from error
@@ -106,10 +108,18 @@ def _interpret(fields: Columns, scan: libe57.StructureNode) -> Columns:
     xyz = np.column_stack([fields.pop(name) for name in names]).astype(np.float64, copy=False)
     if system == "spherical":
         xyz = convert_spherical_to_cartesian(xyz)
+    no_return = np.asarray(~xyz.any(axis=1))
     if scan.isDefined("pose"):
-        rotation = [_value(scan, f"pose/rotation/{part}", float(part == "w")) for part in "wxyz"]
-        translation = [_value(scan, f"pose/translation/{axis}", 0.0) for axis in AXES]
-        xyz = pye57.E57.to_global(xyz, np.array(rotation), np.array(translation))
+        rotation = np.array([_value(scan, f"pose/rotation/{part}", float(part == "w")) for part in "wxyz"])
+        translation = np.array([_value(scan, f"pose/translation/{axis}", 0.0) for axis in AXES])
+        if not (abs(np.linalg.norm(rotation) - 1) < QUATERNION_TOLERANCE and np.isfinite(translation).all()):
+            raise InputError(
+                f"the pose of its scan {_value(scan, 'name', '')!r} is no rotation and shift: its quaternion is "
+                f"{rotation.tolist()}, and should have length 1. Register the stations and export them again."
+            )
+        xyz = pye57.E57.to_global(xyz, rotation, translation)
+        if translation.any() and no_return.any():  # they would now pass for points at the scanner
+            fields["withheld"] = no_return.astype(np.uint8)
     if f"{system}InvalidState" in fields:
         xyz[fields.pop(f"{system}InvalidState") != 0] = np.nan
 
@@ -151,7 +161,7 @@ def _write(cloud: Cloud, path: Path) -> None:
     columns, recipes = pack(attributes, RULES)
     fields |= {name if name == "intensity" else f"{MARK}:{name}": values for name, values in columns.items()}
 
-    image = libe57.ImageFile(str(path), "w")
+    image = libe57.ImageFile(os.fsencode(path), "w")
     try:
         scans = _write_root(image, Notes.of(cloud, recipes))
         scan = _describe_scan(image, cloud, fields)

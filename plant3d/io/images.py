@@ -10,7 +10,8 @@ from typing import Any, Protocol
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from plant3d.errors import InputError
+from plant3d.errors import InputError, naming
+from plant3d.io.bands import Bands, colour_bands
 
 BLANK = 114  # the grey of transparent pixels, and of everything beyond the edge
 MOST_PHOTO_PIXELS, MOST_PIXELS = 170e6, 2e10
@@ -48,14 +49,15 @@ class MapImage:
         crs: As WKT, if the file names one.
     """
 
-    def __init__(self, dataset: Any) -> None:
+    def __init__(self, dataset: Any, bands: Bands = None) -> None:
         self._file = dataset
         self.size = dataset.width, dataset.height
         self.placement = None if dataset.transform.is_identity else np.reshape(dataset.transform, (3, 3))
         self.crs = dataset.crs.to_wkt() if dataset.crs else None
         roles = [role.name for role in dataset.colorinterp]
-        named = [roles.index(role) + 1 for role in ("red", "green", "blue") if role in roles]
-        self._bands = named if len(named) == 3 else [1, 2, 3] if dataset.count >= 3 else [1, 1, 1]
+        self._bands = colour_bands(dataset.descriptions, roles, bands)
+        # GDAL takes a fourth band of bytes for transparency, even one that is described as infrared.
+        self._false_alpha = roles[-1] == "alpha" and (dataset.descriptions[-1] or "alpha").lower() != "alpha"
         self._palette = None
         if roles[0] == "palette":
             self._palette = np.array(
@@ -94,7 +96,8 @@ class MapImage:
         blend = Resampling.average if self._palette is None else Resampling.nearest
         values = self._file.read(self._bands, window=window, out_shape=(3, *shape), resampling=blend)
         valid = np.isfinite(values).all(axis=0) if values.dtype.kind == "f" else np.ones(shape, bool)
-        if MaskFlags.all_valid not in self._file.mask_flag_enums[0]:
+        flags = self._file.mask_flag_enums[0]
+        if MaskFlags.all_valid not in flags and not (self._false_alpha and MaskFlags.alpha in flags):
             # A pixel is blank only if all its bands are: a deep shadow may have no blue.
             valid &= self._file.read_masks(self._bands, window=window, out_shape=(3, *shape)).any(axis=0)
         return values.transpose(1, 2, 0), valid
@@ -110,12 +113,12 @@ class MapImage:
 
 
 @contextmanager
-def open_image(path: Path) -> Iterator[Raster]:
+def open_image(path: Path, bands: Bands = None) -> Iterator[Raster]:
     """The image, upright as a viewer shows it."""
     head = _first_bytes(path)
     deep_png = head.startswith(b"\x89PNG") and head[24:25] == b"\x10"  # Pillow would keep the high bytes only
     if head.startswith((b"II", b"MM")) or deep_png:
-        with open_map(path) as image:
+        with open_map(path, bands) as image:
             turn = _exif(path).get(ExifTags.Base.Orientation, 1) if image.placement is None else 1
             yield image if turn == 1 else Photo(_upright(_whole(image, path), turn))
     else:
@@ -123,7 +126,7 @@ def open_image(path: Path) -> Iterator[Raster]:
 
 
 @contextmanager
-def open_map(path: Path) -> Iterator[MapImage]:
+def open_map(path: Path, bands: Bands = None) -> Iterator[MapImage]:
     """A GeoTIFF, or a JPEG or PNG with a world file beside it."""
     import rasterio
 
@@ -138,7 +141,13 @@ def open_map(path: Path) -> Iterator[MapImage]:
                 raise InputError(
                     f"{path} has {dataset.width:,} by {dataset.height:,} pixels. Cut it into parts."
                 )
-            yield MapImage(dataset)
+            with naming(path):
+                image = MapImage(dataset, bands)
+            yield image
+    except UnicodeEncodeError:
+        raise InputError(
+            f"{path}: its name is not UTF-8, which this format's reader needs. Rename it."
+        ) from None
     except rasterio.errors.RasterioError as error:
         raise InputError(
             f"{path} is damaged or no image ({error.__cause__ or error}). Export it again."

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import laspy
@@ -12,18 +12,21 @@ import numpy as np
 from laspy.point.dims import DimensionInfo, DimensionKind
 from laspy.vlrs.vlrlist import VLRList
 
-from plant3d.cloud import Cloud, cast_exactly, join_columns
+from plant3d.cloud import METRES_PER_UNIT, Cloud, cast_exactly, join_columns
 from plant3d.errors import DataLossWarning, InputError
-from plant3d.io.block import BLOCK_POINTS, COPY_AGAIN, Block, block_slices, check_count
+from plant3d.io.block import BLOCK_POINTS, COPY_AGAIN, Block, block_slices
 from plant3d.io.colour import CHANNELS, FULL_STEP, colour_step, has_colour, widen_colour
+from plant3d.io.las_counts import check_point_count
 from plant3d.io.las_records import read_notes, write_notes
 from plant3d.io.names import AXES
-from plant3d.io.notes import Notes
+from plant3d.io.notes import MARK, Notes
 from plant3d.io.packing import UP_TO_64_BITS, ColumnRules, Columns, Recipes, pack
 
 RAW_AXES = ("X", "Y", "Z")
+RETURNS = ("return_number", "number_of_returns")
 EVLR_HEADER_BYTES = 60
 LARGEST_STEP_COUNT = 2**31 - 2
+COARSEST_STEP_M, DEGREE_M, FEWEST_STEPS = 1e-4, 1e5, 2000
 
 
 @dataclass(frozen=True)
@@ -37,33 +40,43 @@ class LasEncoding:
 def read_blocks(path: Path) -> Iterator[Block]:
     try:
         with laspy.open(path, read_evlrs=False) as reader:
-            yield from _blocks(reader, path.stat().st_size)
+            yield from _blocks(reader, path)
     except (laspy.LaspyException, lazrs.LazrsError) as error:
         raise InputError(f"is cut short, damaged or not a LAS file ({error}). {COPY_AGAIN}") from error
 
 
-def _blocks(reader: laspy.LasReader, file_size: int) -> Iterator[Block]:
+def _blocks(reader: laspy.LasReader, path: Path) -> Iterator[Block]:
     header = reader.header
-    if not header.are_points_compressed:
-        end = header.start_of_first_evlr if header.number_of_evlrs else file_size
-        room = max(min(end, file_size) - header.offset_to_point_data, 0)
-        check_count(header.point_count, room // header.point_format.size)
+    check_point_count(header, path)
     if header.number_of_evlrs:
-        if header.start_of_first_evlr + header.number_of_evlrs * EVLR_HEADER_BYTES > file_size:
+        if header.start_of_first_evlr + header.number_of_evlrs * EVLR_HEADER_BYTES > path.stat().st_size:
             raise InputError(f"is cut short: the records after its points are missing. {COPY_AGAIN}")
         reader.read_evlrs()
     notes = read_notes(header)
-    names = [name for name in header.point_format.dimension_names if name not in RAW_AXES]
+    names = [name for name in header.point_format.dimension_names if name not in (*RAW_AXES, *notes.filled)]
     padding = frozenset(header.point_format.standard_dimension_names)
     step = 0  # until colour is seen
+    photogrammetric = None
     for points in reader.chunk_iterator(BLOCK_POINTS):
         columns = {name: np.array(points[name]) for name in (*AXES, *names)}
+        if photogrammetric is None:
+            photogrammetric = columns["synthetic"].all() and _flagged_by_another_program(header, path)
+        if photogrammetric:
+            columns["input_synthetic"] = columns.pop("synthetic")
         if has_colour(columns):
             levels = np.stack([columns[name] for name in CHANNELS]).astype(np.uint16, copy=False)
             if levels.any():
                 step = max(step, colour_step(levels) or FULL_STEP)
         unused = padding - set(CHANNELS) if step else padding
         yield Block(columns, notes, LasEncoding(header, step or FULL_STEP), unused)
+
+
+def _flagged_by_another_program(header: laspy.LasHeader, path: Path) -> bool:
+    """LAS's `synthetic` also marks points from photogrammetry. If it is on every point, that is what it means."""
+    if header.generating_software.startswith(MARK) or header.vlrs.get_by_id(MARK):
+        return False
+    with laspy.open(path, read_evlrs=False) as reader:
+        return all(np.all(points["synthetic"]) for points in reader.chunk_iterator(BLOCK_POINTS))
 
 
 def write_cloud(cloud: Cloud, path: Path) -> None:
@@ -87,8 +100,10 @@ def _layout(cloud: Cloud) -> tuple[laspy.LasHeader, Columns, Callable[[Columns],
     step = source.colour_step if source else FULL_STEP
     attributes = widen_colour(cloud.attributes, step)
     header = _new_header(source.header if source else None, attributes)
-    if not (source and _grid_holds(header, cloud)):
+    if not (source and _grid_holds(header, cloud.xyz, ~cloud.synthetic)):
         header.scales, header.offsets = _fine_grid(cloud)
+    elif cloud.synthetic.any() and not _grid_holds(header, cloud.xyz[cloud.synthetic]):
+        _refine_grid(header, cloud)
 
     native, recipes = _native_columns(attributes, header.point_format)
     unused = [name for name in header.point_format.extra_dimension_names if name not in native]
@@ -100,7 +115,8 @@ def _layout(cloud: Cloud) -> tuple[laspy.LasHeader, Columns, Callable[[Columns],
     extra, extra_recipes = pack({k: v for k, v in attributes.items() if k not in native}, rules)
     if extra:
         header.add_extra_dims([laspy.ExtraBytesParams(name, values.dtype) for name, values in extra.items()])
-    write_notes(header, Notes.of(cloud, recipes | extra_recipes))
+    filled = [name for name in RETURNS if name not in native]
+    write_notes(header, replace(Notes.of(cloud, recipes | extra_recipes), filled=filled))
 
     def encode(others: Columns) -> Columns:
         others = join_columns([{k: v[:0] for k, v in attributes.items()}, widen_colour(others, step)])
@@ -139,6 +155,10 @@ def _record(
         # Through the record, laspy would scale the raw values again; only bit fields need it.
         target = points.array if name in points.array.dtype.names else points
         target[name] = values[rows]
+    # The format counts returns from 1, also where there was no pulse.
+    number, total = (np.array(points[name]) for name in RETURNS)
+    points[RETURNS[0]] = number = number.clip(min=1)
+    points[RETURNS[1]] = np.where(total == 0, number, total)
     return points
 
 
@@ -169,13 +189,31 @@ def _grid_steps(header: laspy.LasHeader, xyz: np.ndarray) -> np.ndarray:
     return (xyz - header.offsets) / header.scales
 
 
-def _grid_holds(header: laspy.LasHeader, cloud: Cloud) -> bool:
-    """Whether every point is in range of the header's grid, and the measured ones lie on it."""
-    steps = _grid_steps(header, cloud.xyz)
+def _grid_holds(header: laspy.LasHeader, xyz: np.ndarray, exact: np.ndarray | bool = True) -> bool:
+    """Whether every point is in range of the header's grid, and the `exact` ones lie on it."""
+    steps = _grid_steps(header, xyz)
     if max(steps.max(), -steps.min()) > LARGEST_STEP_COUNT:
         return False
     steps -= steps.round()
-    return bool((abs(steps) < 1e-3).all(where=~cloud.synthetic[:, None]))
+    return bool((abs(steps) < 1e-3).all(where=np.reshape(exact, (-1, 1))))
+
+
+def _refine_grid(header: laspy.LasHeader, cloud: Cloud) -> None:
+    """Halve the source's steps until added points keep their places. Measured ones stay on them, to the last bit."""
+    low, high = cloud.xyz.min(axis=0), cloud.xyz.max(axis=0)
+    metres = np.array(
+        [METRES_PER_UNIT.get(u, DEGREE_M) for u in (*[cloud.unit] * 2, cloud.z_unit or cloud.unit)]
+    )
+    wanted = min(COARSEST_STEP_M, ((high - low) * metres).max() / FEWEST_STEPS or np.inf) / metres
+    halvings = np.ceil(np.log2(header.scales / wanted) - 1e-9)
+
+    def possible(offsets: np.ndarray) -> np.ndarray:
+        steps = np.maximum(np.maximum(high - offsets, offsets - low) / header.scales, 1)
+        return np.floor(np.log2(LARGEST_STEP_COUNT / steps))
+
+    middle = header.offsets + _grid_steps(header, (low + high) / 2).round() * header.scales
+    header.offsets = np.where(possible(header.offsets) < halvings, middle, header.offsets)
+    header.scales = header.scales / 2 ** np.minimum(halvings, possible(header.offsets)).clip(min=0)
 
 
 def _fine_grid(cloud: Cloud) -> tuple[np.ndarray, np.ndarray]:

@@ -26,6 +26,7 @@ _SPELLINGS = {
     "intensity": "intensity scalar_intensity",
     "classification": "classification scalar_classification",
     "synthetic": "synthetic scalar_synthetic",
+    "withheld": "withheld scalar_withheld",
 }
 _STANDARD = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _WITH_UNIT = re.compile(r"(\w+?)[ _(\[/]+(m|cm|mm|ft)[)\]]?", re.IGNORECASE)

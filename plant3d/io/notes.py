@@ -22,16 +22,20 @@ class Notes:
         crs: WKT.
         unit: Given only where it is not the one that `crs` implies.
         packed: For each attribute not stored as it is, how to restore it (see `packing`).
+        z_unit: Given with `unit`, where z has another.
+        filled: Fields that the format demands, and that the cloud did not have.
     """
 
     crs: str | None = None
     unit: Unit | None = None
     packed: dict[str, dict[str, Any]] = field(default_factory=dict)
+    z_unit: Unit | None = None
+    filled: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, cloud: Cloud, packed: dict[str, dict[str, Any]]) -> "Notes":
         implied = crs_units(cloud.crs) == (cloud.unit, cloud.z_unit)
-        return cls(cloud.crs, None if implied else cloud.unit, packed)
+        return cls(cloud.crs, packed=packed) if implied else cls(cloud.crs, cloud.unit, packed, cloud.z_unit)
 
     def to_json(self) -> str:
         """One ASCII line, empty if there is nothing to say."""
@@ -41,9 +45,9 @@ class Notes:
     @classmethod
     def from_json(cls, text: str | bytes) -> "Notes":
         facts = json.loads(text)[MARK] if text else {}
-        if facts.get("unit") not in (None, *get_args(Unit)):
-            raise InputError(f"gives the unknown unit {facts['unit']!r}. Write the file again.")
-        return cls(facts.get("crs"), facts.get("unit"), facts.get("packed", {}))
+        if unknown := {facts.get("unit"), facts.get("z_unit")} - {None, *get_args(Unit)}:
+            raise InputError(f"gives the unknown unit {unknown.pop()!r}. Write the file again.")
+        return cls(**{name: facts[name] for name in asdict(cls()) if name in facts})
 
     def to_comments(self) -> list[str]:
         text = self.to_json().replace(" ", r"\u0020")  # so that trimming a line cannot change it

@@ -8,7 +8,7 @@ import numpy as np
 
 from plant3d.cloud import Cloud
 from plant3d.errors import InputError
-from plant3d.io.block import COPY_AGAIN, Block, block_slices
+from plant3d.io.block import COPY_AGAIN, Block, block_slices, check_nothing_follows
 from plant3d.io.names import axis_columns, positional_names
 from plant3d.io.notes import Notes
 from plant3d.io.packing import UP_TO_64_BITS, ColumnRules, pack
@@ -20,17 +20,20 @@ MOST_COLUMNS = 64  # beyond which it is an image, or points that lie along the w
 
 def read_blocks(path: Path) -> Iterator[Block]:
     try:
-        array: np.ndarray = np.lib.format.open_memmap(path, mode="r")  # never unpickles
+        array: np.memmap = np.lib.format.open_memmap(path, mode="r")  # never unpickles
     except (ValueError, SyntaxError, TokenError) as error:
         if "Python objects" in str(error):
             raise InputError(
                 "holds pickled Python objects, which are unsafe to load. Save a numeric (N, 3) array instead."
             ) from error
         raise InputError(f"is cut short or not an NPY file ({error}). {COPY_AGAIN}") from error
+    with path.open("rb") as file:
+        file.seek(array.offset + array.nbytes)
+        check_nothing_follows(file, len(array) if array.ndim else 0)
     notes = Notes.beside(path)
     if array.dtype.names and array.ndim:
-        array = array.reshape(-1)
-        yield from (Block(to_columns(array[rows]), notes) for rows in block_slices(len(array)))
+        flat = array.reshape(-1)
+        yield from (Block(to_columns(flat[rows]), notes) for rows in block_slices(len(flat)))
         return
     if array.ndim != 2 or not 3 <= array.shape[1] <= MOST_COLUMNS or array.dtype.kind not in "iuf":
         raise InputError(

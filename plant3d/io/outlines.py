@@ -11,7 +11,7 @@ import shapely
 from shapely.geometry import mapping, shape
 
 from plant3d.errors import InputError
-from plant3d.io.crs import WGS84, reproject
+from plant3d.io.crs import WGS84
 from plant3d.io.outputs import atomic_path
 
 
@@ -23,13 +23,11 @@ class Outlines:
     properties: list[dict[str, Any]]
     crs: str | None
 
-    def placed_in(self, crs: str | None) -> np.ndarray:
-        """The polygons in a scan's CRS. Without one, they must already be in the scan's coordinates."""
+    @property
+    def likely_crs(self) -> str | None:
+        """The one that the file names, or longitude and latitude if the numbers allow it, as GeoJSON demands."""
         in_degrees = (np.abs(shapely.total_bounds(self.polygons)) <= [180, 90, 180, 90]).all()
-        source = self.crs or (WGS84 if in_degrees else None)
-        if not (crs and source):
-            return self.polygons
-        return shapely.transform(self.polygons, lambda xy: reproject(xy, source, crs))
+        return self.crs or (WGS84 if in_degrees else None)
 
 
 def read_outlines(path: Path) -> Outlines:
@@ -55,18 +53,12 @@ def read_outlines(path: Path) -> Outlines:
     return Outlines(polygons, properties, crs)
 
 
-def write_outlines(polygons: np.ndarray, properties: pd.DataFrame, crs: str | None, path: Path) -> None:
-    """Polygons in the given CRS as longitudes and latitudes, which GeoJSON demands; without a CRS, as they are."""
-
-    def placed(xy: np.ndarray) -> np.ndarray:
-        return reproject(xy, crs, WGS84).round(8) if crs else xy.round(3)
-
+def write_outlines(polygons: np.ndarray, properties: pd.DataFrame, path: Path) -> None:
+    """Polygons (P,) with a row of properties each."""
     rows = json.loads(properties.to_json(orient="records"))
     features = [
         {"type": "Feature", "properties": row, "geometry": mapping(polygon)}
-        for row, polygon in zip(
-            rows, shapely.orient_polygons(shapely.transform(polygons, placed)), strict=True
-        )
+        for row, polygon in zip(rows, shapely.orient_polygons(polygons), strict=True)
     ]
     with atomic_path(path) as temporary:
         temporary.write_text(

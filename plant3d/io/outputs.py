@@ -1,10 +1,11 @@
-"""Placing outputs so that they appear whole or not at all, and replace nothing by accident."""
+"""Placing single outputs so that they appear whole or not at all, and replace nothing by accident."""
 
+import hashlib
 import os
 import re
 import secrets
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,12 +25,27 @@ def file_stems(names: Iterable[object]) -> list[str]:
     return list(stems.values())
 
 
-def protect(inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
-    """Even --overwrite must not put results in an input's place."""
-    places = [output.resolve() for output in outputs]
-    for path in inputs:
-        if any(map(path.resolve().is_relative_to, places)):
-            raise InputError(f"The results would replace {path}. Choose another --out.")
+def file_digest(path: Path, length: int = 16) -> str:
+    """Tells the same file under any name, and says nothing about its contents."""
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:length]
+
+
+def files_under(folder: Path) -> list[Path]:
+    """All that are not hidden, sorted. Linked folders are followed, once."""
+    files, seen = [], set()
+    for place, folders, names in os.walk(folder, followlinks=True):
+        repeated = (real := Path(place).resolve()) in seen
+        seen.add(real)
+        folders[:] = [] if repeated else sorted(name for name in folders if not name.startswith("."))
+        files += [Path(place, name) for name in names if not (repeated or name.startswith("."))]
+    return sorted(files)
+
+
+def flush_to_disk(path: Path) -> None:
+    """Before a file replaces another, so that a power cut cannot take both."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 @contextmanager
@@ -47,8 +63,10 @@ def atomic_path(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"{path}: cannot be written ({error.strerror}). Choose another folder.") from error
     try:
-        with _writing(path):
+        with writing(path):
             yield temporary
+            if path.exists():
+                flush_to_disk(temporary)
         _check_free(path, overwrite)  # another process may have written it meanwhile
         temporary.replace(path)
     finally:
@@ -56,20 +74,18 @@ def atomic_path(path: str | Path, overwrite: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
-def atomic_folder(path: Path, overwrite: bool = False) -> Iterator[Path]:
-    """An empty folder that becomes `path` if the block succeeds. One with files in it needs `overwrite`."""
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """An empty folder that becomes `path` if the block succeeds. That must be missing or empty."""
     path = path.resolve()
-    if path.exists() and not (path.is_dir() and (overwrite or not any(path.iterdir()))):
-        raise InputError(
-            f"{path}: is not an empty folder. Choose another, or pass --overwrite to replace it."
-        )
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise InputError(f"{path}: is not an empty folder. Choose another.")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _writing(path), tempfile.TemporaryDirectory(dir=path.parent, prefix=UNFINISHED) as scratch:
+    with writing(path), tempfile.TemporaryDirectory(dir=path.parent, prefix=UNFINISHED) as scratch:
         new = Path(scratch, "new")
         new.mkdir()
         yield new
-        if path.exists() and (overwrite or not any(path.iterdir())):
-            path.rename(Path(scratch, "old"))
+        if path.exists():
+            path.rmdir()
         new.rename(path)
 
 
@@ -81,38 +97,7 @@ def _check_free(path: Path, overwrite: bool) -> None:
 
 
 @contextmanager
-def staged_results(
-    out: Path, names: Iterable[str], overwrite: bool = False, stale: Sequence[str] = ()
-) -> Iterator[Path]:
-    """A scratch folder whose visible files and folders move into `out` if the block succeeds.
-
-    Args:
-        names: What may be written, to be checked before the work starts.
-        stale: Files of an earlier run that would mislead beside the new ones, and are removed.
-    """
-    if out.exists() and not out.is_dir():
-        raise InputError(f"{out} is a file. Give a folder to --out.")
-    if not overwrite and (taken := [out / name for name in (*names, *stale) if os.path.lexists(out / name)]):
-        raise InputError(f"{taken[0]} exists. Choose another --out, or pass --overwrite.")
-    new = not out.exists()
-    out.mkdir(parents=True, exist_ok=True)
-    try:
-        with _writing(out), tempfile.TemporaryDirectory(dir=out, prefix=UNFINISHED) as scratch:
-            yield Path(scratch)
-            written = sorted(Path(scratch).glob("[!.]*"))
-            for name in stale if written else ():
-                (out / name).unlink(missing_ok=True)
-            for path in written:
-                if (out / path.name).is_dir():
-                    (out / path.name).rename(path.with_name(f".old.{path.name}"))
-                path.replace(out / path.name)
-    finally:
-        if new and not any(out.iterdir()):
-            out.rmdir()
-
-
-@contextmanager
-def _writing(place: Path) -> Iterator[None]:
+def writing(place: Path) -> Iterator[None]:
     """Libraries report a full disk in their own words, and name a scratch file if any."""
     try:
         yield

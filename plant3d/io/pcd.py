@@ -11,7 +11,7 @@ import numpy as np
 
 from plant3d.cloud import Cloud
 from plant3d.errors import InputError
-from plant3d.io.block import COPY_AGAIN, Block, check_count
+from plant3d.io.block import COPY_AGAIN, Block, check_count, check_nothing_follows, understated
 from plant3d.io.colour import CHANNELS, has_colour
 from plant3d.io.names import axis_columns
 from plant3d.io.notes import Notes
@@ -45,6 +45,7 @@ def read_blocks(path: Path) -> Iterator[Block]:
         for columns in records:
             used = {name: values for name, values in columns.items() if not name.startswith(PADDING)}
             yield Block(_unpack_colour(used), notes)
+        check_nothing_follows(file, count, dtype.itemsize if header["DATA"][0].lower() == "binary" else 1)
 
 
 def _record_type(header: dict[str, list[str]]) -> np.dtype:
@@ -64,7 +65,9 @@ def _compressed_records(file: BinaryIO, dtype: np.dtype, count: int) -> Iterator
         return
     fields = {name: dtype[name] for name in dtype.names or () if not name.startswith(PADDING)}
     compressed_size, size = struct.unpack("<II", file.read(8))
-    check_count(count, size // max(sum(field.itemsize for field in fields.values()), 1))
+    check_count(count, held := size // max(sum(field.itemsize for field in fields.values()), 1))
+    if held > count:
+        raise understated(count)
     if compressed_size > bytes_left(file):
         raise InputError(f"is cut short: its compressed points are incomplete. {COPY_AGAIN}")
     data = lzf.decompress(file.read(compressed_size), size) or b""

@@ -13,7 +13,7 @@ from plant3d.cloud import METRES_PER_UNIT, Axis, Cloud, Unit, join_columns
 from plant3d.errors import InputError
 from plant3d.io.block import COPY_AGAIN, Block
 from plant3d.io.colour import standardise_colour
-from plant3d.io.crs import crs_units
+from plant3d.io.crs import crs_units, parse_crs
 from plant3d.io.formats import format_module
 from plant3d.io.names import AXES, fold_elements, missing_axes, name_by_content, standard_names, stated_unit
 from plant3d.io.packing import unpack
@@ -111,7 +111,7 @@ def _blocks(path: Path) -> Iterator[Block]:
 def _to_cloud(block: Block, unit: Unit | None, up: Axis) -> Cloud:
     restored, columns = unpack(block.columns, block.notes.packed)
     columns = {name: values for name, values in columns.items() if name not in block.padding or values.any()}
-    unit = unit or block.notes.unit or stated_unit(columns)
+    units = (unit, None) if unit else (block.notes.unit or stated_unit(columns), block.notes.z_unit)
     renamed = standard_names(columns)
     columns = {name if renamed[name] in restored else renamed[name]: columns[name] for name in columns}
     if not set(AXES) <= columns.keys():
@@ -121,16 +121,26 @@ def _to_cloud(block: Block, unit: Unit | None, up: Axis) -> Cloud:
     with np.errstate(invalid="ignore"):  # signalling NaNs
         for index, axis in enumerate(AXES):
             xyz[:, index] = columns.pop(axis)
-    cloud = Cloud(xyz, fold_elements(columns) | restored)
+    cloud = Cloud(xyz, fold_elements(columns) | restored, faces=block.faces)
     if not np.isfinite(xyz).all():
         cloud = cloud.select(np.flatnonzero(np.isfinite(xyz).all(axis=1)))
 
     attributes = standardise_colour(cloud.attributes if block.named else name_by_content(cloud.attributes))
     if "synthetic" in attributes:
         attributes["synthetic"] = _as_flag(attributes["synthetic"])
-    units = (unit, None) if unit else crs_units(block.notes.crs)
-    dropped = len(xyz) - len(cloud)
-    return Cloud(cloud.xyz, attributes, block.notes.crs, units[0], up, dropped, units[1], block.encoding)
+    known = bool(units[0] or block.in_metres or parse_crs(block.notes.crs))
+    unit, z_unit = (units[0], units[1]) if units[0] else crs_units(block.notes.crs)
+    return replace(
+        cloud,
+        attributes=attributes,
+        crs=block.notes.crs,
+        unit=unit,
+        z_unit=z_unit,
+        unit_assumed=not known,
+        up=up,
+        dropped=len(xyz) - len(cloud),
+        encoding=block.encoding,
+    )
 
 
 def _as_flag(values: np.ndarray) -> np.ndarray:

@@ -13,7 +13,10 @@ from plant3d.errors import InputError
 
 BLOCK_LINES = 50_000
 COMMENT_MARKS = ("#", "//")
-MISSING = frozenset({"", "na", "n/a", "null", "none", "-", "-nan(ind)", "1.#qnan", "-1.#ind"})
+MISSING = frozenset(
+    {"", "na", "n/a", "<na>", "nan", "null", "none", "-", "--", "-nan(ind)", "1.#qnan", "-1.#ind"}
+)
+GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")  # a thousand and more, or three decimals
 SPREADSHEET_ERRORS = frozenset({"#n/a", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!"})
 _NUMBER = re.compile(r"[-+]?((\d+(\.\d*|,\d+)?|[.,]\d+)(e[-+]?\d+)?|nan|inf|infinity)", re.IGNORECASE)
 
@@ -39,6 +42,20 @@ def is_number(cell: str) -> bool:
 
 def is_missing(cell: str) -> bool:
     return cell.lower() in MISSING or cell.lower() in SPREADSHEET_ERRORS
+
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """The point or comma, or both, as far as numbers show them that cannot be thousands."""
+    plain = (cell for cell in cells if is_number(cell) and not GROUPED.fullmatch(cell))
+    return {mark for cell in plain for mark in ".," if mark in cell}
+
+
+def looks_grouped(numbers: list[str], marks: set[str]) -> str | None:
+    """A number such as `1,234` that stands beside one such as `984`, where the `decimal_marks` do not settle it."""
+    grouped = [cell for cell in numbers if GROUPED.fullmatch(cell)]
+    mark = "." if marks == {","} else ","
+    doubtful = next((cell for cell in grouped if mark in cell), None) if mark not in marks else None
+    return doubtful if doubtful and any(re.fullmatch(r"[-+]?\d{2,3}", cell) for cell in numbers) else None
 
 
 def are_numbers(cells: list[str]) -> bool:

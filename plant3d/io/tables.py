@@ -1,67 +1,131 @@
 """Small tables that people keep in spreadsheets."""
 
-import csv
-import io
+import logging
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
+from typing import Any
 
 import pandas as pd
 
 from plant3d.errors import InputError
 from plant3d.io.outputs import atomic_path
+from plant3d.io.rows import GROUPED, decimal_marks, is_missing, is_number, looks_grouped
 from plant3d.io.spreadsheet import escape, unescape
+from plant3d.io.table_files import Grid, read_grid
 
-MOST_BYTES, MOST_TITLE_LINES = 200_000_000, 1000
-GROUPED = re.compile(r"-?[1-9]\d{0,2},\d{3}")  # a thousand and more, or three decimals
+log = logging.getLogger(__name__)
+
 SUMMARY = re.compile(r"\s*(grand total|totals?|sum|mean|average|median)\s*:?\s*", re.IGNORECASE)
-UNIT = re.compile(r"\s*[(\[]([^()\[\]]*)[)\]]$")
+HEADING = re.compile(r"([^,(\[]*)(.*)", re.DOTALL)  # `Temp, °F (LGR S/N: 1)` is a name and its unit
 WHOLE_NUMBER = re.compile(r"0|[1-9][0-9]{0,10}")  # a spreadsheet gives these back as they were
 
 
+class Row(dict[str, str]):
+    """Cells by column. One that could mean two things is an error only for those who use it."""
+
+    def __init__(self, cells: Mapping[str, str], doubts: Mapping[str, str]) -> None:
+        super().__init__(cells)
+        self.doubts = doubts
+
+    def __getitem__(self, column: str) -> str:
+        if column in self.doubts:
+            raise InputError(self.doubts[column])
+        return super().__getitem__(column)
+
+    def get(self, column: str, default: Any = None) -> Any:
+        return self[column] if column in self else default  # noqa: SIM401  (this is `get`)
+
+
 def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[str, str]]:
-    """Rows as text by column name, in lower case and with `_` for spaces, without totals or a blank `key`.
+    """Rows as text by column name, in lower case and with `_` for spaces. `NA` and the like are blank.
 
-    The header is the first line that names the column `key`, or one of its `aliases`; `<key> name` tells which.
-    A unit in brackets is cut from a column's name, and kept under `<name> unit`.
+    The header is the first line that names the column `key`, or matches one of the patterns in `aliases`;
+    `<key> name` tells which. A unit in brackets or after a comma is cut from a column's name, and kept under
+    `<name> unit`. Totals and rows with a blank `key` are passed over, with a warning.
     """
-    try:
-        if path.stat().st_size > MOST_BYTES:
-            raise InputError(
-                f"{path} has over {MOST_BYTES // 10**6} MB. Check that it is the table you meant."
-            )
-        return _rows(path, key, aliases)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
-    except (UnicodeDecodeError, csv.Error) as error:
-        raise InputError(f"{path} is not a table in UTF-8 text. Save it as 'CSV UTF-8'.") from error
+    grid = read_grid(path, lambda cells: column_like(_names(cells)[0], key, *aliases) is not None)
+    if grid is None:
+        wanted = " or ".join(map(repr, dict.fromkeys([key, *filter(str.isidentifier, aliases[:1])])))
+        raise InputError(f"{path} has no column called {wanted}. Add a header line that names it.")
+    header, units = _names(grid.header)
+    spelling = str(column_like(header, key, *aliases))
+    header = [key if name == spelling else name for name in header]
+    units |= {f"{key} name": spelling, f"{key} unit": units.get(f"{spelling} unit", "")}
+    lines, passed = {}, []
+    for number, cells in grid.rows:
+        cells = ["" if is_missing(cell) else cell for cell in map(str.strip, cells)]
+        if any(cells) and cells != [
+            cell.strip() for cell in grid.header
+        ]:  # a logger that restarts repeats it
+            _check_width(cells, header, grid, f"{path}, line {number}")
+            cells += [""] * (len(header) - len(cells))
+            if cells[header.index(key)] and not SUMMARY.fullmatch(next(filter(None, cells))):
+                lines[number] = cells
+            else:
+                passed.append(number)
+    warn_passed_over(path, [f"line {number}" for number in passed], f"that are totals or have no {spelling}")
+    doubts = _doubts(lines, header, grid, path)
+    return [
+        Row(dict(zip(header, map(unescape, cells), strict=False)) | units, doubts) for cells in lines.values()
+    ]
 
 
-def _rows(path: Path, key: str, aliases: Sequence[str]) -> list[dict[str, str]]:
-    lines = path.read_text(encoding="utf-8-sig").splitlines(keepends=True)
-    for start, line in enumerate(lines[:MOST_TITLE_LINES]):
-        splits = {sep: next(csv.reader([line], delimiter=sep), []) for sep in ",;\t|"}
-        for separator, cells in sorted(splits.items(), key=lambda item: -len(item[1])):
-            header, units = _names(cells)
-            if spelling := next((name for name in (key, *aliases) if name in header), None):
-                header[header.index(spelling)] = key
-                units |= {f"{key} name": spelling, f"{key} unit": units.get(f"{spelling} unit", "")}
-                parsed = csv.reader(io.StringIO("".join(lines[start + 1 :])), delimiter=separator)
-                rows = (row for row in parsed if not SUMMARY.fullmatch(next(filter(None, row), "")))
-                table = (
-                    dict(zip(header, (unescape(cell.strip()) for cell in row), strict=False)) for row in rows
-                )
-                return [row | units for row in table if row.get(key)]
-    wanted = " or ".join(map(repr, dict.fromkeys([key, *aliases[:1]])))
-    raise InputError(f"{path} has no column called {wanted}. Add a header line that names it.")
+def column_like(names: Iterable[str], *patterns: str) -> str | None:
+    """The name that the earliest of the patterns matches."""
+    names = list(names)
+    return next((name for pattern in patterns for name in names if re.fullmatch(pattern, name)), None)
+
+
+def warn_passed_over(path: Path, places: Sequence[str], why: str) -> None:
+    if places:
+        shown = ", ".join(places[:5]) + ", …" * (len(places) > 5)
+        log.warning(
+            "%s: passing over %d row%s %s (%s).", path, len(places), "s" * (len(places) > 1), why, shown
+        )
 
 
 def _names(cells: list[str]) -> tuple[list[str], dict[str, str]]:
-    parts = [UNIT.split(cell.strip().lower()) for cell in cells]
-    names = [re.sub(r"[\s_/-]+", "_", part[0]) for part in parts]
-    return names, {f"{name} unit": part[1] for name, part in zip(names, parts, strict=True) if len(part) > 1}
+    parts = [HEADING.findall(cell.strip().lower())[0] for cell in cells]
+    names = [re.sub(r"[\s_/.:-]+", "_", name).strip("_") for name, _ in parts]
+    units = [unit.strip(" ,()[]") for _, unit in parts]
+    return names, {f"{name} unit": unit for name, unit in zip(names, units, strict=True) if unit}
+
+
+def _check_width(cells: list[str], header: list[str], grid: Grid, place: str) -> None:
+    named = max(index for index, name in enumerate(header) if name) + 1
+    split_number = grid.separator == "," and all(
+        cell.lstrip("-").isdecimal() for cell in cells[named - 1 : named + 1]
+    )
+    if any(cells[len(header) :]) or (split_number and any(cells[named:])):
+        raise InputError(
+            f"{place} has more cells than the header has names. If numbers have decimal commas, save the table "
+            "with semicolons; otherwise name the column, or put text with commas in quotation marks."
+        )
+
+
+def _doubts(lines: dict[int, list[str]], header: list[str], grid: Grid, path: Path) -> dict[str, str]:
+    """Why each column that cannot be trusted cannot."""
+    columns = list(zip(*lines.values(), strict=False))
+    marks, doubts = decimal_marks(cell for cells in columns for cell in cells), {}
+    for index, (name, cells) in enumerate(zip(header, columns, strict=False)):
+        if name and columns[header.index(name)] != columns[index]:
+            doubts[name] = (
+                f"{path} has two columns called {name}. Rename or remove the one that is not meant."
+            )
+        commas = next((cell for cell in cells if GROUPED.fullmatch(cell) and "," in cell), None)
+        if commas and "," not in marks and (grid.separator in (",", None) or "." in marks):
+            doubtful: str | None = commas
+        else:
+            doubtful = looks_grouped([cell for cell in cells if is_number(cell)], marks)
+        if doubtful:
+            doubts[name] = (
+                f"{path}: {name} holds {doubtful}, which could be thousands or a decimal number. "
+                "Save numbers without thousands separators, and with one decimal mark."
+            )
+    return doubts
 
 
 def number_in(row: dict[str, str], column: str, path: Path, name: str) -> float:
@@ -70,10 +134,8 @@ def number_in(row: dict[str, str], column: str, path: Path, name: str) -> float:
     digits = re.sub(r"[\s']", "", cell)
     if "," in digits and "." in digits:  # the one that comes first groups thousands
         digits = digits.replace(min(",.", key=digits.index), "")
-    elif GROUPED.fullmatch(digits) and any(re.fullmatch(r"-?[\d,]+\.\d+", other) for other in row.values()):
-        raise InputError(
-            f"{path}: {column} of {name} is {cell}, beside numbers with a point. Remove its comma."
-        )
+    elif digits.count(",") > 1:
+        digits = digits.replace(",", "")
     with suppress(ValueError):
         if math.isfinite(value := float(digits.replace(",", "."))):
             return value
@@ -96,4 +158,6 @@ def write_table(table: pd.DataFrame, path: Path, overwrite: bool = False, exact:
         if name in exact or not pd.api.types.is_numeric_dtype(column):
             written[name] = pd.Series([safe(cell) for cell in column], table.index, object)
     with atomic_path(path, overwrite) as temporary:
-        written.rename(columns=safe).to_csv(temporary, index=False, float_format="%.6g")
+        written.rename(columns=safe).to_csv(
+            temporary, index=False, float_format="%.6g", errors="backslashreplace"
+        )

@@ -17,7 +17,16 @@ from plant3d.io.colour import CHANNELS, has_colour
 from plant3d.io.names import axis_columns
 from plant3d.io.notes import Notes
 from plant3d.io.packing import UP_TO_64_BITS, ColumnRules, Columns, pack
-from plant3d.io.rows import BLOCK_LINES, parse_cells, parse_regular, split_line, split_rows
+from plant3d.io.rows import (
+    BLOCK_LINES,
+    RowFormat,
+    decimal_marks,
+    looks_grouped,
+    parse_cells,
+    parse_regular,
+    split_line,
+    split_rows,
+)
 from plant3d.io.spreadsheet import escape, unescape
 from plant3d.io.text_layout import TextLayout, count_in, find_layout
 
@@ -48,6 +57,7 @@ def _blocks(file: TextIO, notes: Notes, is_pts: bool) -> Iterator[Block]:
     whole_numbers = {index for index, cell in enumerate(first_row) if cell.lstrip("-").isdecimal()}
     line, promised, found = layout.start + 1, layout.promised, 0
     while lines := list(islice(body, BLOCK_LINES)):
+        _check_thousands(lines, layout.form)
         parsed = parse_regular(lines, layout.form)
         if parsed is None:
             parsed, counted = _parse_irregular(lines, line, layout)
@@ -62,6 +72,20 @@ def _blocks(file: TextIO, notes: Notes, is_pts: bool) -> Iterator[Block]:
         }
         yield Block(columns, notes, named=layout.named)
     check_count(promised, found)
+
+
+def _check_thousands(lines: list[str], form: RowFormat) -> None:
+    numbers: list[str] = []
+    for line in lines if ('"' if form.delimiter == "," else ",") in "".join(lines) else ():
+        cells = split_line(line, form.delimiter)
+        numbers += (own := [cells[index] for index in form.numeric if index < len(cells)])
+        if decimal_marks(own):
+            return
+    if doubtful := looks_grouped(numbers, set()):
+        raise InputError(
+            f"holds {doubtful} among whole numbers, which could be thousands or a decimal number. "
+            "Export it without thousands separators."
+        )
 
 
 def _parse_irregular(lines: list[str], first_line: int, layout: TextLayout) -> tuple[list[np.ndarray], int]:

@@ -78,9 +78,9 @@ def read_trees(source: Path) -> list[TreeRecord]:
     return records
 
 
-def lai_in(row: dict[str, str], path: Path, name: str) -> float:
+def lai_in(row: dict[str, str], path: Path, name: str, column: str = "lai") -> float:
     """The row's leaf area index, which must be one that a tree can have."""
-    if not 0 <= (lai := number_in(row, "lai", path, name)) <= MOST_LAI:
+    if not 0 <= (lai := number_in(row, column, path, name)) <= MOST_LAI:
         raise InputError(
             f"{path}: lai of {name} is {lai:g}. Give one from 0 to {MOST_LAI:g}, or leave it blank."
         )

@@ -36,6 +36,22 @@ def as_lengths(lengths: Tensor | None, points: Tensor) -> Tensor:
     return lengths.to(points.device, torch.int64).clamp(0, size)
 
 
+def nonempty_lengths(lengths: Tensor | None, points: Tensor) -> Tensor:
+    """`as_lengths` for a mean over each cloud, which a count of 0 or beyond the cloud would silently falsify."""
+    counts = as_lengths(lengths, points)
+    if len(points) and not points.shape[1]:
+        raise ValueError("a cloud has no points")
+    if lengths is not None:
+        valid = ((lengths >= 1) & (lengths <= points.shape[1])).all()
+        if torch.compiler.is_compiling():
+            torch._assert_async(valid, "lengths must be from 1 to the number of points")
+        elif not valid:
+            raise ValueError(
+                f"lengths must be from 1 to the cloud's {points.shape[1]} points, not {lengths.tolist()}"
+            )
+    return counts
+
+
 def length_mask(lengths: Tensor, size: int) -> Tensor:
     """(B,) lengths to a (B, size) mask that is true for real points."""
     return torch.arange(size, device=lengths.device) < lengths[:, None]

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
-from .batches import as_clouds, as_lengths, length_mask
+from .batches import as_clouds, length_mask, nonempty_lengths
 from .chamfer_pytorch3d import INSTALL_HINT, pytorch3d_chamfer, pytorch3d_nearest
 from .neighbours import mutual_nearest
 
@@ -66,7 +66,7 @@ def chamfer_distance(
             tensors where it is installed, else native.
     """
     a, b = as_clouds(a=a, b=b)
-    a_lengths, b_lengths = as_lengths(a_lengths, a), as_lengths(b_lengths, b)
+    a_lengths, b_lengths = nonempty_lengths(a_lengths, a), nonempty_lengths(b_lengths, b)
     if resolve_backend(backend, a.device) == "native":
         (there, _), (back, _) = mutual_nearest(a, b, a_lengths, b_lengths)
     elif squared:
@@ -93,7 +93,7 @@ def f_score(
     A point counts when the other cloud is strictly closer than `threshold`, in the clouds' own unit.
     """
     predicted, target = as_clouds(predicted=predicted.detach(), target=target.detach())
-    lengths = as_lengths(predicted_lengths, predicted), as_lengths(target_lengths, target)
+    lengths = nonempty_lengths(predicted_lengths, predicted), nonempty_lengths(target_lengths, target)
     precision, recall = (
         _mean((distances.sqrt() < threshold).to(distances.dtype), length)
         for (distances, _), length in zip(mutual_nearest(predicted, target, *lengths), lengths, strict=True)

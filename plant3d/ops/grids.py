@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .batches import as_clouds, as_lengths, length_mask
+from .batches import as_clouds, as_lengths, length_mask, nonempty_lengths
 from .cells import locate, per_corner
 from .dispatch import operator, use_triton
 
@@ -55,8 +55,8 @@ def gridding_loss(
     predicted, target = as_clouds(predicted=predicted, target=target)
     _check_scale(scale)
     predicted_lengths, target_lengths = (
-        as_lengths(predicted_lengths, predicted),
-        as_lengths(target_lengths, target),
+        nonempty_lengths(predicted_lengths, predicted),
+        nonempty_lengths(target_lengths, target),
     )
     ratio = target_lengths.to(target.dtype) / predicted_lengths.clamp_min(1)
 

@@ -1,23 +1,26 @@
 """Many files in one job, which several processes may share."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from threadpoolctl import threadpool_limits
 from torch import distributed
+from tqdm import tqdm
 
-from plant3d.errors import InputError
+from plant3d.errors import InputError, failure_message
 from plant3d.io import can_write
+from plant3d.io.paths import readable
 from plant3d.processes import Place
 
 MOST_PLANT_POINTS = 30_000_000  # a single plant is held in memory; more is a field, given by mistake
 MOST_THREADS = 4  # beyond this they mostly wait for the interpreter
+Outcome = TypeVar("Outcome")
 
 
 @dataclass
@@ -29,12 +32,16 @@ class BatchResult:
 
 
 class OutputNames:
-    """The name of each input's cloud in the output folder: its own, or LAZ where its format cannot flag points."""
+    """Each input's cloud in the output folder: at its own path, as LAZ where its format cannot flag points."""
 
-    def __init__(self, paths: Sequence[Path], by_stem: bool = False) -> None:
-        self.names = {path: path.name if can_write(path) else f"{path.stem}.laz" for path in paths}
+    def __init__(self, places: Mapping[Path, Path], by_stem: bool = False) -> None:
+        """`places` gives each input's path from the folder in which it was found."""
+        self.names = {
+            path: (place if can_write(path) else place.with_suffix(".laz")).as_posix()
+            for path, place in places.items()
+        }
         self.paths = list(self.names)
-        self._keys = {path: (path.stem if by_stem else name).casefold() for path, name in self.names.items()}
+        self._keys = {p: (n.rpartition(".")[0] if by_stem else n).casefold() for p, n in self.names.items()}
         self._firsts = {key: path for path, key in reversed(self._keys.items())}
 
     def claim(self, path: Path) -> str:
@@ -42,6 +49,31 @@ class OutputNames:
         if (first := self._firsts[self._keys[path]]) != path:
             raise InputError(f"{path} and {first} would both become {self.names[first]}. Rename one.")
         return self.names[path]
+
+
+def each_file(
+    work: Callable[[Path], Outcome],
+    paths: Sequence[Path],
+    doing: str,
+    pool: Executor | None = None,
+    quiet: bool = False,
+) -> tuple[dict[Path, Outcome], list[str]]:
+    """What `work` makes of each file, and a message for each that failed. Only a full disk stops the others."""
+    failures: dict[Path, str] = {}
+
+    def attempt(path: Path) -> Any:
+        try:
+            return work(path)
+        except (InputError, MemoryError, RuntimeError) as error:
+            if (message := failure_message(error)) is None:
+                raise
+            failures[path] = readable(message if isinstance(error, InputError) else f"{path}: {message}")
+            return None
+
+    made = (pool.map if pool else map)(attempt, paths)
+    outcomes = list(tqdm(made, doing, len(paths), leave=False, unit=" files", disable=quiet or None))
+    done = {path: outcome for path, outcome in zip(paths, outcomes, strict=True) if path not in failures}
+    return done, [failures[path] for path in paths if path in failures]
 
 
 @contextmanager

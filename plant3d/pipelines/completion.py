@@ -6,14 +6,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
-from tqdm import tqdm
 
 from plant3d.cloud import Axis, Cloud, Unit
 from plant3d.errors import InputError, naming
-from plant3d.geometry.single_plant import check_extent, check_single_plant, upright_matrix
-from plant3d.io import find_clouds, read, write
-from plant3d.io.paths import Paths
-from plant3d.pipelines.batches import MOST_PLANT_POINTS, BatchResult, OutputNames, joined, own_device
+from plant3d.geometry.measurable import measurable_plant
+from plant3d.geometry.single_plant import check_single_plant
+from plant3d.io import read, write
+from plant3d.io.paths import Paths, clouds_by_place, readable
+from plant3d.io.results import result_folder
+from plant3d.pipelines.batches import (
+    MOST_PLANT_POINTS,
+    BatchResult,
+    OutputNames,
+    each_file,
+    joined,
+    own_device,
+)
 from plant3d.predictors.checkpoints import bundled_model, load_model
 from plant3d.predictors.corn import CornPredictor
 from plant3d.processes import Place, torchrun_place
@@ -41,15 +49,11 @@ def complete(
         model = bundled_model(TASK, "auto")
     elif isinstance(model, str | Path):
         model = load_model(model, TASK, "auto")
-    if cloud.synthetic.any():
-        cloud = cloud.select(~cloud.synthetic)
-    matrix = upright_matrix(cloud)
-    xyz = cloud.xyz @ matrix
-    check_extent(xyz)
+    plant = measurable_plant(cloud)
     if check:
-        check_single_plant(xyz, cloud.up)
-    completion = model(xyz)
-    return with_completion(cloud, completion.added @ np.linalg.inv(matrix), completion.confidence)
+        check_single_plant(plant.xyz, cloud.up)
+    completion = model(plant.xyz)
+    return with_completion(plant.cloud, plant.frame.to_file(completion.added), completion.confidence)
 
 
 def with_completion(
@@ -82,37 +86,32 @@ def complete_files(
     With `pictures`, a before-and-after PNG lies beside it. With `share`, the processes that torchrun started
     each take some of the files; all of them must call this, and all get the whole result.
     """
-    paths = find_clouds(inputs)
+    out = Path(out)
+    outputs = OutputNames(clouds_by_place(inputs, out))
     if len(checkpoints) > 1:
         raise InputError(f"Completion uses one model, not {len(checkpoints)}. Give --checkpoint once.")
-    if Path(out).exists() and not Path(out).is_dir():
-        raise InputError(f"{out} is a file. Give a folder to --out.")
     place = (torchrun_place() if share else None) or Place()
     model = load_model(checkpoints[0] if checkpoints else "bundled", TASK, own_device(device, place))
-    result = BatchResult()
-    outputs = OutputNames(paths)
-    mine = outputs.paths[place.rank :: place.processes]
-    for path in tqdm(mine, desc="Completing", unit="plant", disable=bool(place.rank) or None, leave=False):
-        try:
-            target = Path(out, outputs.claim(path))
-            picture = target.with_name(f"{target.name}.png")
-            for output in (target, picture) if pictures else (target,):
-                if output.exists() and not overwrite:
-                    raise InputError(f"{output} exists. Choose another --out, or pass --overwrite.")
+
+    def one(path: Path) -> Path:
+        name = outputs.claim(path)
+        with results.staged([name, *[f"{name}.png"] * pictures]) as folder:
             cloud = read(path, unit, up, MOST_PLANT_POINTS)
             with naming(path):
                 whole = complete(cloud, model, check)
-            write(whole, target, overwrite=overwrite)
-            result.written.append(target)
+            write(whole, folder / name)
             if pictures:
-                _draw(whole, path.stem, picture)
-        except InputError as error:
-            result.failures.append(str(error))
-    return joined(result, place)
+                _draw(whole, readable(path.stem), folder / f"{name}.png")
+        return out / name
+
+    with result_folder(out, overwrite, [*outputs.paths, *checkpoints], place.rank) as results:
+        mine = outputs.paths[place.rank :: place.processes]
+        written, failures = each_file(one, mine, "Completing", quiet=bool(place.rank))
+        return joined(BatchResult(list(written.values()), failures), place)
 
 
 def _draw(whole: Cloud, name: str, path: Path) -> None:
     from plant3d.report.completions import Example, draw_completions  # matplotlib is slow to import
 
-    xyz = whole.xyz @ upright_matrix(whole)
-    draw_completions([Example(name, xyz[~whole.synthetic], xyz[whole.synthetic])], path)
+    plant = measurable_plant(whole)
+    draw_completions([Example(name, plant.xyz, plant.frame.to_local(whole.xyz[whole.synthetic]))], path)

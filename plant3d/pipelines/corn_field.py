@@ -9,11 +9,12 @@ import pandas as pd
 
 from plant3d.cloud import Axis, Unit
 from plant3d.errors import InputError
+from plant3d.geometry.measurable import ASSUMED_METRES, assumes_metres
 from plant3d.geometry.rows import planted_area, row_order
-from plant3d.io import find_clouds, staged_results
+from plant3d.geometry.traits import PLANT_TRAITS
+from plant3d.io import staged_results
 from plant3d.io.outlines import read_outlines
-from plant3d.io.outputs import protect
-from plant3d.io.paths import Paths
+from plant3d.io.paths import Paths, clouds_by_place
 from plant3d.pipelines.field.clouds import export_plants as export
 from plant3d.pipelines.field.clouds import write_plants
 from plant3d.pipelines.field.layout import Layout, plot_table
@@ -62,22 +63,18 @@ def corn(
         export_plants: Also write each plant's measured points to `plants/`, for training.
         check: Refuse stations that do not line up.
     """
-    out, day, paths = (
-        Path(out),
-        iso_date(date),
-        list({path.resolve(): path for path in find_clouds(scans)}.values()),
-    )
+    out, day = Path(out), iso_date(date)
+    paths = list({path.resolve(): path for path in clouds_by_place(scans, out)}.values())
     outlines = read_outlines(Path(layout)) if layout else None
     planting = PlantingMap.read(Path(ids)) if ids else None
     models = Phenotyper.load(checkpoints, device, complete)
-    names = [PLANTS, LEAVES, PLOTS, CLOUD, REPORT, *[EXPORTED] * export_plants]
-    protect(paths, [out / name for name in names])
-    with staged_results(out, names, overwrite, stale=[MISSING]) as folder:
+    names = [PLANTS, LEAVES, PLOTS, CLOUD, REPORT, *[MISSING] * bool(ids)]
+    with staged_results(out, names, overwrite, [*paths, layout, ids, *checkpoints]) as folder:
         (scratch := folder / ".work").mkdir()
         scan = FieldScan(paths, scratch, unit, up, check)
-        plots = Layout.over(scan.sample, outlines, Path(layout), OWN_COLUMNS) if outlines and layout else None
+        plots = Layout.over(scan.area, outlines, Path(layout), OWN_COLUMNS) if outlines and layout else None
         if planting:  # a map of another field should fail now, not after the work
-            planting.places.placed_in(scan.sample)
+            planting.places.placed_in(scan.area)
         field = measure_field(scan, models, check)
         if not field.measured:
             raise InputError(f"No upright corn plant was found in {paths[0]}. Check --up and --unit.")
@@ -86,9 +83,9 @@ def corn(
         local = field.feet[stems, :2]
         order = [stems[row] for row in row_order(local)]
         plants = [field.measured[stem] for stem in order]
-        xy = np.array([[plant.traits[axis] for axis in "xy"] for plant in plants])
+        xy = field.feet[order, :2].astype(np.float64)
         numbers = np.arange(1, len(plants) + 1)
-        given, missing = planting.name(xy, scan.sample) if planting else (numbers.tolist(), None)
+        given, missing = planting.name(xy, scan.area) if planting else (numbers.tolist(), None)
         labels = pd.DataFrame({"plant": given, "number": numbers})
         plot = plots.locate(xy) if plots else np.zeros(len(xy), int)
         if plots:
@@ -96,13 +93,17 @@ def corn(
 
         results = trait_tables(labels, plants, day)
         whole = pd.DataFrame({"plot": ["all"]}), np.array([planted_area(local)]), np.ones(1)
-        sizes = (plots.labels, plots.area_m2, plots.scanned_share) if plots else whole
-        results.plots, results.missing = plot_table(results.plants, plot, *sizes), missing
+        plot_labels, area_m2, scanned = (plots.labels, plots.area_m2, plots.scanned_share) if plots else whole
+        results.plots = plot_table(
+            results.plants[list(PLANT_TRAITS)], plot, plot_labels, area_m2, scanned, "plant", day
+        )
+        results.missing = missing
         results.report, results.summary = out / REPORT, _summary(results.plots, plot, missing)
+        results.summary += [ASSUMED_METRES] * assumes_metres(scan.sample)
         write_plants(scan, field, order, folder / CLOUD, scratch if export_plants else None)
         if export_plants:
             export(scan, dict(zip(numbers.tolist(), given, strict=True)), scratch, folder / EXPORTED)
-        write_results(results, plants, paths, scan.sample.simulated, folder)
+        write_results(results, plants, paths, scan.sample.simulated, folder, xy)
     return results
 
 

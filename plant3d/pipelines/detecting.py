@@ -7,16 +7,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
-from tqdm import tqdm
 
 from plant3d.errors import InputError, naming
 from plant3d.io import staged_results
+from plant3d.io.bands import Bands
 from plant3d.io.box_labels import EDGES
 from plant3d.io.images import MapImage, Raster, open_image, shrink_to
-from plant3d.io.outputs import file_stems, protect
+from plant3d.io.outputs import file_stems
 from plant3d.io.paths import Paths, find_images
 from plant3d.io.tables import write_table
-from plant3d.pipelines.batches import plant_pool
+from plant3d.pipelines.batches import each_file, plant_pool
 from plant3d.predictors.checkpoints import own_or_bundled
 from plant3d.predictors.detection import Detections, Detector
 from plant3d.report.boxes import draw_boxes
@@ -43,6 +43,7 @@ def detect(
     checkpoints: Sequence[str | Path] = (),
     threshold: float | None = None,
     crops: bool = False,
+    bands: Bands = None,
     device: str = "auto",
     overwrite: bool = False,
 ) -> DetectionResults:
@@ -52,34 +53,35 @@ def detect(
         what: `crowns` or `leaves`.
         threshold: The lowest score to report, in place of the model's own.
         crops: Also write what each box holds to `crops/`.
+        bands: What a TIFF's bands are, in order, if it does not say: `blue,green,red,nir`.
     """
     if what not in TASKS:
         raise InputError(f"Detect {' or '.join(TASKS)}, not {what!r}.")
     if threshold is not None and not 0 < threshold < 1:
         raise InputError(f"--threshold must be between 0 and 1, not {threshold}.")
-    out, images = Path(out), find_images(inputs)
-    names = [BOXES, OVERLAYS, *[CROPS] * crops]
-    protect(list(images.values()), [out / name for name in names])
+    out = Path(out)
+    names = {path: name for name, path in find_images(inputs, out).items()}
+    stems = dict(zip(names, file_stems(name.rpartition(".")[0] for name in names.values()), strict=True))
     detector: Detector = own_or_bundled(checkpoints, {TASKS[what]: "bundled"}, device)[0]
 
-    def one(name: str, stem: str) -> pd.DataFrame | str:
-        try:
-            with open_image(images[name]) as image:
-                with naming(images[name]):
-                    found = detector(image, threshold)
-                _save_pictures(image, found, folder, stem, crops)
-                return _table(name, found, detector.classes, image)
-        except InputError as error:
-            return str(error)
+    def one(path: Path) -> pd.DataFrame:
+        with open_image(path, bands) as image:
+            with naming(path):
+                found = detector(image, threshold)
+            _save_pictures(image, found, folder, stems[path], crops)
+            return _table(names[path], found, detector.classes, image)
 
-    with staged_results(out, names, overwrite) as folder, plant_pool(len(images)) as pool:
-        done = pool.map(one, images, file_stems(name.rpartition(".")[0] for name in images))
-        outcomes = list(tqdm(done, "Detecting", len(images), disable=None, leave=False))
-        tables = [outcome for outcome in outcomes if not isinstance(outcome, str)]
+    written = [BOXES, *(f"{OVERLAYS}/{stem}.jpg" for stem in stems.values())]
+    with (
+        staged_results(out, written, overwrite, [*names, *checkpoints]) as folder,
+        plant_pool(len(names)) as pool,
+    ):
+        done, failures = each_file(one, list(names), "Detecting", pool)
+        tables = list(done.values())
         boxes = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
         if tables:
             write_table(boxes, folder / BOXES, exact=[*EDGES, "x", "y"])
-    return DetectionResults(boxes, len(tables), [outcome for outcome in outcomes if isinstance(outcome, str)])
+    return DetectionResults(boxes, len(tables), failures)
 
 
 def _table(name: str, found: Detections, classes: Sequence[str], image: Raster) -> pd.DataFrame:

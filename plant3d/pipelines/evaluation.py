@@ -24,6 +24,7 @@ def evaluate(
     task: str | None = None,
     device: str = "auto",
     up: Axis = "z",
+    check: bool = True,
 ) -> pd.DataFrame:
     """Mean scores overall and by group. Under torchrun or srun, the processes share out the scans.
 
@@ -32,6 +33,7 @@ def evaluate(
         data: A data set with a `test` folder, or the folder to score. Plants that the model was trained on are
             left out.
         task: Which bundled model is meant; by default the completion model. A file names its own task.
+        check: Refuse corn plants if most of them do not look like one upright plant each.
     """
     task = task or (next(iter(TASKS)) if checkpoint == "bundled" else read_checkpoint(checkpoint)["task"])
     if task not in TASKS:
@@ -39,10 +41,11 @@ def evaluate(
     plan = TASKS[task]
     module = plan.module.from_checkpoint(checkpoint)
     settings = {name: module.hparams[name] for name in plan.linked}
-    if up != "z":
-        if "up" not in inspect.signature(plan.data).parameters:
-            raise InputError(f"--up means nothing to {task}. Leave it out.")
-        settings["up"] = up
+    for name, flag, value, usual in (("up", "--up", up, "z"), ("check", "--no-check", check, True)):
+        if value != usual:
+            if name not in inspect.signature(plan.data).parameters:
+                raise InputError(f"{flag} means nothing to {task}. Leave it out.")
+            settings[name] = value
     plants = plan.data(data, **settings)
     if left_out := plants.score_only(module.seen_plants):
         log.warning("Leaving out %d plants that the model was trained on.", left_out)

@@ -52,7 +52,7 @@ def generate(
     if not 0 <= seed < 2**63:
         raise InputError(f"--seed must be 0 or more, not {seed}.")
     (model,) = own_or_bundled(checkpoints, {"wheat_reconstruction": bundled_method(method)}, device)
-    with staged_results(out, [IMAGE, CLOUD, PLANTS, REPORT], overwrite) as folder:
+    with staged_results(out, [IMAGE, CLOUD, PLANTS, REPORT], overwrite, checkpoints) as folder:
         plant = model.from_text(description, seed)
         if plant.unit != "m":
             if description.height_cm is None:

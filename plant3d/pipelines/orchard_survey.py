@@ -13,13 +13,15 @@ from scipy.spatial import KDTree
 
 from plant3d.cloud import Axis, Unit
 from plant3d.errors import InputError
+from plant3d.geometry.measurable import ASSUMED_METRES
 from plant3d.geometry.rows import row_order
 from plant3d.io import staged_results
+from plant3d.io.bands import Bands
 from plant3d.io.images import open_map
 from plant3d.io.outlines import read_outlines
-from plant3d.io.outputs import protect
-from plant3d.io.paths import file_digest
-from plant3d.pipelines.field.layout import Layout
+from plant3d.io.outputs import file_digest
+from plant3d.io.paths import readable
+from plant3d.pipelines.field.layout import Layout, plot_table
 from plant3d.pipelines.field.names import PlantingMap, missing_line
 from plant3d.pipelines.survey import results as files
 from plant3d.pipelines.survey.cloud import SurveyCloud
@@ -45,6 +47,7 @@ def orchard(
     out: str | Path,
     *,
     ortho: str | Path | None = None,
+    bands: Bands = None,
     field_lai: str | Path | None = None,
     checkpoints: Sequence[str | Path] = (),
     layout: str | Path | None = None,
@@ -61,26 +64,27 @@ def orchard(
     Args:
         cloud: The survey, with its ground.
         ortho: Its orthophoto, for the map and the trees' crops.
+        bands: What the orthophoto's bands are, in order, if it does not say: `blue,green,red,nir`.
         field_lai: Readings of some trees. With them come every tree's LAI, `matches.csv` and `calibration.ckpt`.
         checkpoints: In their place, one earlier calibration or `citrus_lai` model.
         layout: GeoJSON plot outlines, whose properties are copied into the tables and summed up in `plots.csv`.
         ids: A planting map or an earlier `trees.csv`. Its trees that are not found go to `missing.csv`.
         export_trees: Also write each tree's crop and cloud to `trees/`, for training.
     """
+    if bands and not ortho:
+        raise InputError("--bands describes the orthophoto. Pass --ortho too, or leave it out.")
     cloud, out, day = Path(cloud), Path(out), iso_date(date)
     readings = Readings.read(Path(field_lai)) if field_lai else None
     planting = PlantingMap.read(Path(ids), "tree") if ids else None
     outlines = read_outlines(Path(layout)) if layout else None
     estimator = _estimator(readings is not None, checkpoints, ortho is not None, device)
-    names = [files.TREES, files.OUTLINES, REPORT, *[files.EXPORTED] * export_trees]
-    names += [files.CALIBRATION] * (readings is not None)
-    stale = [files.MATCHES, PLOTS, MISSING]
-    protect(
-        [Path(path) for path in (cloud, ortho, field_lai, layout) if path], [out / n for n in names + stale]
+    names = [files.TREES, files.OUTLINES, REPORT, *[f"{files.EXPORTED}/{files.TREES}"] * export_trees]
+    names += (
+        [files.CALIBRATION, files.MATCHES] * bool(readings) + [PLOTS] * bool(layout) + [MISSING] * bool(ids)
     )
     with (
-        open_map(Path(ortho)) if ortho else nullcontext() as image,
-        staged_results(out, names, overwrite, stale) as folder,
+        open_map(Path(ortho), bands) if ortho else nullcontext() as image,
+        staged_results(out, names, overwrite, [cloud, ortho, field_lai, layout, ids, *checkpoints]) as folder,
     ):
         (scratch := folder / ".work").mkdir()
         survey = SurveyCloud(cloud, scratch, unit, up)
@@ -88,38 +92,38 @@ def orchard(
             estimator.check(survey, checkpoints[0] if checkpoints else field_lai)
         photo = Orthophoto(image, Path(ortho), survey) if image and ortho else None
         plots = (
-            Layout.over(survey.sample, outlines, Path(layout), files.OWN_COLUMNS)
+            Layout.over(survey.area, outlines, Path(layout), files.OWN_COLUMNS)
             if outlines and layout
             else None
         )
         for places in (planting and planting.places, readings and readings.places):
             if places:  # a file about another orchard should fail now, not after the work
-                places.placed_in(survey.sample)
+                places.placed_in(survey.area)
         export = TreeExport(survey, photo, scratch) if export_trees else None
-        trees, crowns, order = _measure(survey, photo, estimator, export, cloud)
+        trees, xy, crowns, order = _measure(survey, photo, estimator, export, cloud)
 
         results = OrchardResults(trees, out / REPORT)
         kind = "simulated" if survey.simulated else "surveyed"
         results.summary.append(f"Measured {len(trees):,} {kind} tree{'s' * (len(trees) != 1)}.")
         if planting:
-            xy = trees[["x", "y"]].to_numpy()
-            trees["tree"], results.missing = planting.name(xy, survey.sample, farthest_m=survey.radius)
+            trees["tree"], results.missing = planting.name(xy, survey.area, farthest_m=survey.radius)
             results.summary += missing_line(results.missing)
         if day:
             trees.insert(1, "date", day)
         if estimator:
-            _add_lai(results, estimator, readings, order, survey, folder)
+            _add_lai(results, estimator, readings, order, xy, survey, folder)
         else:
             results.summary.append(NO_LAI)
         if plots:
-            _add_plots(results, plots)
+            _add_plots(results, plots, xy, day)
         if export and (left_out := len(trees) - export.write(order, results.trees, folder / files.EXPORTED)):
             results.summary.append(f"Not exported, since they lie beyond the orthophoto: {left_out} trees.")
+        results.summary += [ASSUMED_METRES] * survey.assumes_metres
         if not survey.sample.crs:
             results.summary.append(
                 f"The cloud has no CRS, so {files.OUTLINES} is in the cloud's own coordinates."
             )
-        write_results(results, crowns, survey, photo, cloud.name, folder)
+        write_results(results, crowns, survey, photo, readable(cloud.name), folder)
     return results
 
 
@@ -144,8 +148,8 @@ def _measure(
     estimator: "Estimator | None",
     export: TreeExport | None,
     path: Path,
-) -> tuple[pd.DataFrame, np.ndarray, np.ndarray]:
-    """The trees' table and outlines along the rows, and the place of each in the order in which they were found."""
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
+    """The trees' table, local middles and outlines, along the rows; and each one's number in the order of finding."""
     traits, crowns = [], []
     for number, tree in enumerate(find_trees(survey)):
         traits.append(tree.traits)
@@ -161,11 +165,11 @@ def _measure(
         raise InputError(
             f"No tree was found in {path}. Check --up and --unit, and that it still has its ground."
         )
-    xy = survey.frame.to_map(shapely.get_coordinates(shapely.centroid(crowns)))
+    xy = shapely.get_coordinates(shapely.centroid(crowns))
     apart = np.median(KDTree(xy).query(xy, 2)[0][:, 1]) if len(xy) > 1 else 1.0
     order = row_order(xy, scale=3 * apart)
-    table = pd.DataFrame({"tree": np.arange(1, len(xy) + 1), "x": xy[order, 0], "y": xy[order, 1]})
-    return table.join(pd.DataFrame([traits[row] for row in order])), np.array(crowns)[order], order
+    table = pd.DataFrame({"tree": np.arange(1, len(xy) + 1)} | survey.frame.map_table(xy[order], 3))
+    return table.join(pd.DataFrame([traits[row] for row in order])), xy[order], np.array(crowns)[order], order
 
 
 def _add_lai(
@@ -173,6 +177,7 @@ def _add_lai(
     estimator: "Estimator",
     readings: Readings | None,
     order: np.ndarray,
+    xy: np.ndarray,
     survey: SurveyCloud,
     folder: Path,
 ) -> None:
@@ -180,7 +185,7 @@ def _add_lai(
 
     trees = results.trees
     if readings:
-        matches = readings.match(trees, survey.sample)
+        matches = readings.match(trees, xy, survey.area)
         read = matches[matches["status"] == MATCHED].groupby("row")["lai"].mean()
         crossed = estimator.calibrate(order[read.index].tolist(), read.to_numpy())
         estimator.save(folder / files.CALIBRATION, [] if survey.simulated else [file_digest(readings.path)])
@@ -208,14 +213,10 @@ def _add_lai(
         )
 
 
-def _add_plots(results: OrchardResults, plots: Layout) -> None:
-    trees = results.trees
-    plot = plots.locate(trees[["x", "y"]].to_numpy())
-    groups = trees[[name for name in (*TRAITS, "lai") if name in trees]].groupby(plot)
-    count = groups.size().reindex(plots.labels.index, fill_value=0)
-    labels = plots.labels.assign(date=trees["date"][0]) if "date" in trees else plots.labels
-    sizes = {"tree_count": count, "ground_area_m2": plots.area_m2, "scanned_share": plots.scanned_share}
-    results.plots = labels.assign(**sizes).join(groups.mean())
+def _add_plots(results: OrchardResults, plots: Layout, xy: np.ndarray, date: str | None) -> None:
+    trees, plot = results.trees, plots.locate(xy)
+    traits = trees[[name for name in (*TRAITS, "lai") if name in trees]]
+    results.plots = plot_table(traits, plot, plots.labels, plots.area_m2, plots.scanned_share, "tree", date)
     results.trees = trees[["tree"]].join(
         [plots.labels.reindex(plot).reset_index(drop=True), trees.drop(columns="tree")]
     )

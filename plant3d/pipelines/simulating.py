@@ -5,7 +5,9 @@ from pathlib import Path
 from pkgutil import resolve_name
 
 from plant3d.errors import InputError
-from plant3d.io import atomic_folder
+from plant3d.io import staged_results
+from plant3d.io.outputs import files_under
+from plant3d.io.provenance import SIMULATED, written_in
 
 WRITERS = {  # by crop and kind: the function that writes them, and the most plants that it can manage
     ("corn", "plants"): ("corn_dataset:write_corn_dataset", math.inf),
@@ -44,18 +46,16 @@ def simulate(
     if plants > most:
         raise InputError(f"One simulated plot cannot hold {plants} plants. Give --plants up to {most}.")
     out = Path(out)
-    if overwrite and out.is_dir():
-        foreign = [p for p in out.rglob("*") if p.is_file() and not _is_simulated(p)]
-        if foreign:
-            raise InputError(f"{out} holds {foreign[0].name}, which is not simulated. Choose another --out.")
-    with atomic_folder(out, overwrite) as folder:
+    present = {path.relative_to(out).as_posix() for path in files_under(out)}
+    earlier = {name for run in written_in(out) for name in run.files if any(map(_is_simulated, run.files))}
+    if present and not overwrite:
+        raise InputError(f"{out} is not an empty folder. Choose another, or pass --overwrite to replace it.")
+    if foreign := sorted(present - earlier):  # simulated plants must not pass for real ones beside them
+        raise InputError(f"{out} holds {foreign[0]}, which is not simulated. Choose another --out.")
+    with staged_results(out, present, overwrite) as folder:
         resolve_name(f"plant3d.simulation.{writer}")(folder, plants, seed)
     return out
 
 
-def _is_simulated(path: Path) -> bool:
-    if path.name in ("plants.csv", "leaves.csv", "trees.csv", "photos.csv"):
-        return b",simulated," in path.read_bytes()
-    if path.name in ("layout.geojson", "data.yaml"):
-        return b"source: simulated" in path.read_bytes().replace(b'"', b"")
-    return path.name.startswith(("sim_", "."))
+def _is_simulated(name: str) -> bool:
+    return SIMULATED.fullmatch(Path(name).name) is not None

@@ -6,15 +6,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from plant3d.errors import InputError
+from plant3d.geometry.local_frame import LocalFrame
 from plant3d.geometry.traits import LEAF_TRAITS, PLANT_TRAITS, Traits
+from plant3d.io.paths import readable
 from plant3d.io.tables import write_table
 from plant3d.report.trait_page import Preview, write_page
 
 PLANTS, LEAVES, PLOTS, MISSING, REPORT = "plants.csv", "leaves.csv", "plots.csv", "missing.csv", "report.html"
-OWN_COLUMNS = {"plant", "number", "leaf", "date", "x", "y", *PLANT_TRAITS, *LEAF_TRAITS}
+OWN_COLUMNS = {"plant", "number", "leaf", "date", "x", "y", "z", *PLANT_TRAITS, *LEAF_TRAITS}
+PLACE_DECIMALS = 4
 
 
 class Measured(NamedTuple):
@@ -48,21 +53,35 @@ def iso_date(date: str | datetime.date | None) -> str | None:
         raise InputError(f"--date {date} is not year, month and day. Write it as 2027-07-15.") from None
 
 
+def placed(traits: Traits, foot: ArrayLike, frame: LocalFrame) -> Traits:
+    """The traits with the plant's place, for its (3,) local foot, in the file's coordinates."""
+    return traits | {
+        axis: float(v[0]) for axis, v in frame.map_table(np.array([foot]), PLACE_DECIMALS).items()
+    }
+
+
 def trait_tables(labels: pd.DataFrame, plants: Sequence[Measured], date: str | None) -> TraitResults:
     """`labels` has a row for each plant, with the columns that go before its traits in both tables."""
     labels = labels.assign(date=date) if date else labels
-    whole = pd.DataFrame([plant.traits for plant in plants], columns=["x", "y", *PLANT_TRAITS]).round(
-        {"x": 4, "y": 4}
-    )
+    places = [axis for axis in "xyz" if any(axis in plant.traits for plant in plants)]
+    whole = pd.DataFrame([plant.traits for plant in plants], columns=[*places, *PLANT_TRAITS])
     leaves = pd.DataFrame([leaf for plant in plants for leaf in plant.leaves], columns=["leaf", *LEAF_TRAITS])
     repeated = labels.loc[labels.index.repeat([len(plant.leaves) for plant in plants])].reset_index(drop=True)
     return TraitResults(labels.join(whole), repeated.join(leaves))
 
 
 def write_results(
-    results: TraitResults, plants: Sequence[Measured], sources: Sequence[Path], simulated: float, folder: Path
+    results: TraitResults,
+    plants: Sequence[Measured],
+    sources: Sequence[Path],
+    simulated: float,
+    folder: Path,
+    places: np.ndarray | None = None,
 ) -> None:
-    """Write the tables and the report, and put the plants' own summary first. `simulated` is their share."""
+    """Write the tables and the report, and put the plants' own summary first. `simulated` is their share.
+
+    `places` (N, 2) are a field's plants on the report's map, in metres.
+    """
     table = results.plants
     kind = {0: "scanned", 1: "simulated"}.get(simulated, "scanned and simulated")  # type: ignore[call-overload]
     added = 1 - table["measured_leaf_area_m2"].sum() / max(table["leaf_area_m2"].sum(), 1e-12)
@@ -81,7 +100,7 @@ def write_results(
             write_table(
                 written, folder / name, exact=[column for column in written if column not in measures]
             )
-    names = [path.name for path in sources]
+    names = [readable(path.name) for path in sources]
     title = ", ".join(names[:4]) + f" and {len(names) - 4} more" * (len(names) > 4)
     write_page(
         folder / REPORT,
@@ -91,4 +110,5 @@ def write_results(
         leaves=[plant.leaves for plant in plants],
         previews=[plant.preview for plant in plants],
         plots=results.plots,
+        places=places,
     )

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from plant3d.errors import InputError, naming
 from plant3d.io import staged_results, write
+from plant3d.io.bands import Bands
 from plant3d.io.box_labels import ORGAN_CLASSES
 from plant3d.io.descriptions import Description
 from plant3d.io.images import open_image
-from plant3d.io.outputs import file_stems, protect
+from plant3d.io.outputs import file_stems
 from plant3d.io.paths import Paths, find_images
 from plant3d.io.sensor_logs import DAY, SensorLog
 from plant3d.io.tables import write_table
-from plant3d.pipelines.batches import plant_pool
+from plant3d.pipelines.batches import each_file, plant_pool
 from plant3d.pipelines.photos.catalogue import catalogue
 from plant3d.pipelines.photos.stages import CODES, STAGE_COLUMNS, code_of, plant_stages
 from plant3d.pipelines.trait_tables import REPORT
@@ -60,6 +60,7 @@ def wheat(
     sensors: str | Path | None = None,
     mm_per_pixel: float | None = None,
     method: str | None = None,
+    bands: Bands = None,
     checkpoints: Sequence[str | Path] = (),
     device: str = "auto",
     overwrite: bool = False,
@@ -72,15 +73,15 @@ def wheat(
         sensors: A log of temperature and soil humidity.
         mm_per_pixel: At the plant. Without it no length is given in metres, and each cloud is 1 tall.
         method: Which bundled model makes the clouds: `grass` or `paper`.
+        bands: What a TIFF's bands are, in order, if it does not say: `blue,green,red,nir`.
     """
     if mm_per_pixel is not None and not 0 < mm_per_pixel < 100:
         raise InputError(f"--mm-per-pixel must be above 0 and below 100, not {mm_per_pixel}.")
-    out, images, names = Path(out), find_images(photos, nested=True), [PHOTOS, STAGES, CLOUDS, REPORT]
-    protect(
-        [*images.values(), *(Path(path) for path in (manifest, sensors) if path)],
-        [out / name for name in names],
-    )
-    table = catalogue(images, Path(manifest) if manifest else None, mm_per_pixel)
+    out = Path(out)
+    images = find_images(photos, out)
+    paths = list(images.values())
+    stems = dict(zip(paths, file_stems(name.rpartition(".")[0] for name in images), strict=True))
+    table, doubts = catalogue(images, Path(manifest) if manifest else None, mm_per_pixel)
     log = SensorLog.read(Path(sensors)) if sensors else None
     detector, builder = own_or_bundled(
         checkpoints, {"wheat_detection": "bundled", "wheat_reconstruction": bundled_method(method)}, device
@@ -89,39 +90,34 @@ def wheat(
         builder if builder.needs_boxes else own_or_bundled([], {"wheat_reconstruction": "bundled"}, device)[0]
     )
 
-    def measure(name: str, stem: str, scale: float) -> tuple[dict[str, Any], Shown] | str:
-        try:
-            with open_image(images[name]) as image:
-                with naming(images[name]):
-                    found = detector(image)
-                facts: dict[str, Any] = dict(
-                    zip(COUNTS, np.bincount(found.classes, minlength=len(ORGAN_CLASSES)), strict=True)
-                )
-                cloud = None
-                if measured := ruler.from_photo(image, found):
-                    facts["height_m"] = measured.height * scale / 1000
-                    plant = measured if builder is ruler else builder.from_photo(image, found)
-                    cloud = replace(
-                        plant.cloud,
-                        xyz=plant.cloud.xyz / plant.height * np.nan_to_num(facts["height_m"], nan=1),
-                    )
-                    write(cloud, folder / CLOUDS / f"{stem}.laz")
-                return facts, shown(image, found.boxes, found.classes, cloud, len(images))
-        except InputError as error:
-            return str(error)
+    scales = dict(zip(paths, table["mm_per_pixel"], strict=True))
 
-    with staged_results(out, names, overwrite) as folder, plant_pool(len(images)) as pool:
-        done = pool.map(
-            measure, images, file_stems(name.rpartition(".")[0] for name in images), table["mm_per_pixel"]
-        )
-        outcomes = list(tqdm(done, "Measuring", len(images), disable=None, leave=False))
-        results = WheatResults(failures=[outcome for outcome in outcomes if isinstance(outcome, str)])
-        read = {row: outcome for row, outcome in enumerate(outcomes) if not isinstance(outcome, str)}
+    def measure(path: Path) -> tuple[dict[str, Any], Shown]:
+        with open_image(path, bands) as image:
+            with naming(path):
+                found = detector(image)
+            counts = np.bincount(found.classes, minlength=len(ORGAN_CLASSES))
+            facts: dict[str, Any] = dict(zip(COUNTS, counts, strict=True))
+            cloud = None
+            if measured := ruler.from_photo(image, found):
+                facts["height_m"] = measured.height * scales[path] / 1000
+                plant = measured if builder is ruler else builder.from_photo(image, found)
+                height = np.nan_to_num(facts["height_m"], nan=1)
+                cloud = replace(plant.cloud, xyz=plant.cloud.xyz / plant.height * height)
+                write(cloud, folder / CLOUDS / f"{stems[path]}.laz")
+            return facts, shown(image, found.boxes, found.classes, cloud, len(images))
+
+    names = [PHOTOS, STAGES, REPORT, *(f"{CLOUDS}/{stem}.laz" for stem in stems.values())]
+    inputs = [*paths, manifest, sensors, *checkpoints]
+    with staged_results(out, names, overwrite, inputs) as folder, plant_pool(len(images)) as pool:
+        done, failures = each_file(measure, paths, "Measuring", pool)
+        results = WheatResults(failures=failures)
+        read = {row: done[path] for row, path in enumerate(paths) if path in done}
         if read:
             counts = pd.DataFrame([facts for facts, _ in read.values()], list(read), [*COUNTS, "height_m"])
             _tabulate(table.join(counts, how="inner"), log, results)
             results.report = out / REPORT
-            (folder / CLOUDS).mkdir(exist_ok=True)
+            results.summary += doubts
             write_table(results.photos, folder / PHOTOS)
             write_table(results.stages, folder / STAGES)
             notes = [*results.summary, *(f"Not measured: {failure}" for failure in results.failures)]

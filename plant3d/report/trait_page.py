@@ -47,8 +47,9 @@ def write_page(
     leaves: Sequence[Sequence[Traits]],
     previews: Sequence[Preview],
     plots: pd.DataFrame | None,
+    places: np.ndarray | None = None,
 ) -> None:
-    """Without `plots` the plants are from separate files, and the map is a grid."""
+    """Without (N, 2) `places` in metres, the plants are from separate files, and the map is a grid."""
     shown = int(np.clip(ALL_POINTS // len(plants), FEWEST_POINTS, MOST_POINTS))
     columns = ["leaf", *LEAF_TRAITS]
     data = {
@@ -57,6 +58,7 @@ def write_page(
         "traits": PLANT_TRAITS,
         "plants": table_data(plants),
         "plots": table_data(plots),
+        "places": None if places is None else places.round(3).T.tolist(),
         "leafColumns": columns,
         "leaves": [[[_short(leaf[name]) for name in columns] for leaf in plant] for plant in leaves],
         "clouds": [

@@ -16,7 +16,7 @@ import torch
 from filelock import FileLock
 
 from plant3d.errors import InputError
-from plant3d.io.paths import file_digest
+from plant3d.io.outputs import file_digest, files_under
 from plant3d.predictors.checkpoints import locate
 from plant3d.training.presets import TASKS
 from plant3d.training.results import read_summary
@@ -116,6 +116,7 @@ def _fingerprint(config: dict[str, Any], model: dict[str, Any]) -> str:
         model,
         data,
         trainer,
+        torch.cuda.is_available(),  # minutes on a GPU are another budget
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:10]
 
@@ -125,5 +126,4 @@ def _listing(root: Path) -> list[tuple[str, int]]:
     root = root.parent if root.is_file() else root  # a table lists the files beside it
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Give the data set's folder to --data.root.")
-    files = (Path(folder, name) for folder, _, names in os.walk(root, followlinks=True) for name in names)
-    return sorted((p.relative_to(root).as_posix(), p.stat().st_size) for p in files if p.name[0] != ".")
+    return [(path.relative_to(root).as_posix(), path.stat().st_size) for path in files_under(root)]

@@ -1,5 +1,6 @@
 """Placing a table of runs on disk and in W&B."""
 
+import codecs
 import hashlib
 from collections.abc import Sequence
 from pathlib import Path
@@ -19,7 +20,13 @@ def table_path(name: str, jobs: Sequence[Job], runs: Path, out: str | Path | Non
     names = {job.folder.name for job in jobs}
     digest = hashlib.sha256(" ".join(sorted(names)).encode()).hexdigest()[:6]
     path = Path(out or runs / "tables" / f"{name}-{digest}", f"{name}.csv")
-    if path.exists() and not overwrite:
+    ours = path.is_file() and path.read_bytes().removeprefix(codecs.BOM_UTF8).startswith(b"row,seed,status,")
+    endings = (".csv", ".md", ".png", "_curves.png", "_gallery.png")
+    if not ours and (taken := [p for end in endings if (p := path.with_name(name + end)).exists()]):
+        raise InputError(
+            f"{taken[0]} exists, and is not a table of plant3d's. Move it, or choose another --out."
+        )
+    if ours and not overwrite:
         earlier = {row["run"] for row in read_table(path, key="run") if row.get("status") == "finished"}
         if not earlier <= names:
             raise InputError(

@@ -1,12 +1,13 @@
 """Labelled surfaces, the common form of every simulated plant."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
 from plant3d.cloud import Cloud
+from plant3d.geometry.meshes import sample_triangles, triangle_areas
 
 
 class Part(IntEnum):
@@ -40,7 +41,7 @@ class Surface:
 
     def area(self) -> float:
         """One-sided area in m²."""
-        return float(_areas(self.triangles()).sum())
+        return float(triangle_areas(self.triangles()).sum())
 
 
 def tube(
@@ -68,18 +69,3 @@ def sample_surfaces(surfaces: Sequence[Surface], count: int, rng: np.random.Gene
     if any(surface.plant for surface in surfaces):
         labels["plant"] = np.array([surface.plant for surface in surfaces], np.uint32)
     return Cloud(xyz, {name: values[owner] for name, values in labels.items()})
-
-
-def sample_triangles(
-    triangles: np.ndarray, count: Callable[[float], int], rng: np.random.Generator
-) -> tuple[np.ndarray, np.ndarray]:
-    """Points (N, 3) in random order, uniform by area, and each one's triangle. `count` gives N for the total area."""
-    areas = _areas(triangles).astype(np.float64)
-    drawn = rng.multinomial(count(areas.sum()), areas / areas.sum())
-    chosen = rng.permutation(np.repeat(np.arange(len(areas)), drawn))
-    return np.einsum("nc,ncd->nd", rng.dirichlet(np.ones(3), len(chosen)), triangles[chosen]), chosen
-
-
-def _areas(triangles: np.ndarray) -> np.ndarray:
-    edges = triangles[:, 1:] - triangles[:, :1]
-    return np.linalg.norm(np.cross(edges[:, 0], edges[:, 1]), axis=1) / 2

@@ -6,11 +6,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from plant3d.geometry.meshes import sample_triangles
 from plant3d.geometry.sampling import first_in_voxel
 from plant3d.simulation.camera import NOTHING, direction, normals, unshaded
 from plant3d.simulation.orchard import Daylight, Orchard, Relief, pixel_places
 from plant3d.simulation.orchard_floor import orchard_floor
-from plant3d.simulation.surfaces import sample_triangles
 from plant3d.simulation.textures import as_bytes
 from plant3d.simulation.trees import Variety, grow_tree
 

@@ -7,7 +7,7 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 
 
 class Clock(Callback):
-    """Counts the time in training steps and in loading their batches, across resumes.
+    """Counts the samples, and the time in training steps and in loading their batches, across resumes.
 
     On a CPU it reads the training thread's processor time, so that other programs take nothing from a budget.
     """
@@ -15,6 +15,7 @@ class Clock(Callback):
     def __init__(self, minutes: float | None = None) -> None:
         self.minutes = minutes
         self.seconds = 0.0
+        self.samples = 0
         self._last = 0.0
 
     def setup(self, trainer: Trainer, pl_module: LightningModule, stage: str) -> None:
@@ -24,6 +25,9 @@ class Clock(Callback):
 
     def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._last = self._now()
+        if not self.samples:  # the first release did not store them
+            batch = trainer.train_dataloader.batch_size  # type: ignore[union-attr]
+            self.samples = trainer.global_step * batch * trainer.world_size * trainer.accumulate_grad_batches
         self._check_budget(trainer, pl_module)
 
     def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
@@ -35,13 +39,15 @@ class Clock(Callback):
     def on_train_batch_end(self, trainer: Trainer, pl_module: LightningModule, *_: Any, **__: Any) -> None:
         before, self._last = self._last, self._now()
         self.seconds += self._last - before
+        self.samples += trainer.train_dataloader.batch_size * trainer.world_size  # type: ignore[union-attr]
         self._check_budget(trainer, pl_module)
 
     def state_dict(self) -> dict[str, Any]:
-        return {"seconds": self.seconds}
+        return {"seconds": self.seconds, "samples": self.samples}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         self.seconds = state_dict["seconds"]
+        self.samples = state_dict.get("samples", 0)
 
     def _check_budget(self, trainer: Trainer, module: LightningModule) -> None:
         if self.minutes is not None:

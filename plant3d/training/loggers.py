@@ -1,7 +1,8 @@
 """Where a run's figures go: `metrics.csv`, and W&B."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -69,8 +70,19 @@ def wandb_logger(out: Path, config: dict[str, Any]) -> WandbLogger:
         save_dir=options.pop("dir"),
         config=config,
         job_type=config["task"],
-        resume="allow" if options["mode"] == "online" else None,
+        resume="allow",
         **options,
     )
     logger._wandb_init.pop("anonymous", None)  # Lightning always passes it, and W&B then warns of it
     return logger
+
+
+@contextmanager
+def wandb_run_ends() -> Iterator[None]:
+    """Close W&B's run after the block: as failed, if that did not reach its end."""
+    status = 1
+    try:
+        yield
+        status = 0
+    finally:
+        wandb.finish(exit_code=status)

@@ -6,7 +6,6 @@ from typing import Any
 
 import pandas as pd
 import torch
-import wandb
 import yaml
 from filelock import FileLock, Timeout
 from pytorch_lightning import Trainer, seed_everything
@@ -16,13 +15,14 @@ from pytorch_lightning.utilities.exceptions import MisconfigurationException
 from plant3d.datamodules.base import PlantData
 from plant3d.errors import InputError
 from plant3d.io import atomic_path
+from plant3d.io.mappings import read_mapping
 from plant3d.predictors.checkpoints import read_checkpoint
 from plant3d.tasks.base import Task
 from plant3d.training.checkpointing import BEST, LAST, KeepBestAndLast, WholeFiles
 from plant3d.training.clock import Clock
 from plant3d.training.cost import describe_hardware
 from plant3d.training.distribution import with_launcher
-from plant3d.training.loggers import MetricsFile, wandb_logger
+from plant3d.training.loggers import MetricsFile, wandb_logger, wandb_run_ends
 from plant3d.training.presets import TASKS
 from plant3d.training.progress import progress_display
 from plant3d.training.quiet import quiet_lightning
@@ -60,7 +60,7 @@ def train(run: Run) -> pd.DataFrame:
             trainer.strategy.connect(module)  # the data that are checked first depend on the task
             data.trainer = trainer
             _start_folder(run, config, data, held)
-        held.callback(wandb.finish)
+        held.enter_context(wandb_run_ends())
         trainer.fit(module, data, ckpt_path=last, weights_only=True)
         if module.validated_step != trainer.global_step:
             trainer.validate(module, data, verbose=False)
@@ -68,10 +68,9 @@ def train(run: Run) -> pd.DataFrame:
         trainer.test(module, data, verbose=False)
         if not trainer.is_global_zero:
             return pd.DataFrame()
-        samples_a_step = data.batch_size * trainer.world_size * trainer.accumulate_grad_batches
         facts = {
             "steps": trainer.global_step,
-            "samples": trainer.global_step * samples_a_step,
+            "samples": clock.samples,
             "training_minutes": clock.seconds / 60,
             "hardware": describe_hardware(trainer.strategy.root_device, trainer.world_size),
         } | {f"{split}_plants": len(plants) for split, plants in data.plants.items()}
@@ -100,10 +99,8 @@ def _load_best(trainer: Trainer, module: Task, out: Path) -> None:
 
 
 def _start_folder(run: Run, config: dict[str, Any], data: PlantData[Any], held: ExitStack) -> None:
-    if not (run.resume or run.overwrite) and any((run.out / name).exists() for name in RUN_FILES):
-        raise InputError(
-            f"{run.out} holds an earlier run. Pass --resume or --overwrite, or choose another --out."
-        )
+    if present := [run.out / name for name in RUN_FILES if (run.out / name).exists()]:
+        _check_replaceable(run, present)
     # An earlier run is replaced only once the data are known to be usable.
     data.prepare_data()
     data.setup("fit")
@@ -115,3 +112,18 @@ def _start_folder(run: Run, config: dict[str, Any], data: PlantData[Any], held: 
         (run.out / name).unlink(missing_ok=True)
     with atomic_path(run.out / CONFIG, overwrite=True) as temporary:
         temporary.write_text(yaml.safe_dump(config, sort_keys=False), encoding="utf-8")
+
+
+def _check_replaceable(run: Run, present: list[Path]) -> None:
+    config = run.out / CONFIG
+    if not (config.is_file() and {"task", "run_id"} <= read_mapping(config).keys()):
+        raise InputError(
+            f"{present[0]} exists, and is not of a run of plant3d. Move it, or choose another --out."
+        )
+    if not (run.resume or run.overwrite):
+        raise InputError(
+            f"{run.out} holds an earlier run. Pass --resume or --overwrite, or choose another --out."
+        )
+    for path in () if run.resume else run.inputs:
+        if path.exists() and any(map(path.samefile, present)):
+            raise InputError(f"The run would replace its own input {path}. Choose another --out.")

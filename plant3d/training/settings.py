@@ -35,10 +35,14 @@ TRAINER_DEFAULTS = {
     "trainer.num_sanity_val_steps": 0,
     "trainer.enable_model_summary": False,
     "trainer.devices": 1,
+    "data.num_workers": None,
 }
 FINE_TUNING_LR_SHARE = 0.25
 LARGEST_CPU_BATCH, PAPER_CPU_BATCH = 8, 2  # the published batches do not fit a laptop's memory
-RUN_KEYS = ("task", "preset", "run_id", "init_from")
+RUN_KEYS = ("task", "preset", "run_id", "init_from", "format")
+CONFIG_FORMAT = 2
+FIRST_RELEASE_DEFAULTS = (("trainer.accelerator", "cpu"), ("data.num_workers", 0))
+FIXED_AT_THE_START = ("task", "seed", "init_from")
 
 
 @dataclass(frozen=True)
@@ -49,6 +53,7 @@ class Run:
     config: dict[str, Any]
     resume: bool = False
     overwrite: bool = False
+    inputs: tuple[Path, ...] = ()
 
 
 class _Parser(jsonargparse.ArgumentParser):
@@ -69,7 +74,15 @@ def parse_run(arguments: Sequence[str]) -> Run:
 
     out = _folder_to_resume(chosen) if chosen.resume is not None else None
     stored = flatten(read_mapping(out / CONFIG) if out else {})
+    begun = dict(stored)
     stored |= flatten(read_mapping(chosen.config) if chosen.config else {})
+    if "run_id" in stored and "format" not in stored:
+        # The first release stored what it had chosen for its machine as if the user had.
+        stored = {key: value for key, value in stored.items() if (key, value) not in FIRST_RELEASE_DEFAULTS}
+    if "run_id" in stored and chosen.preset not in (None, stored.get("preset")):
+        raise InputError(
+            f"Those stored settings are of the preset {stored.get('preset')}, and outrank --preset. Leave it out."
+        )
     name = chosen.task or stored.get("task") or (next(iter(TASKS)) if {"-h", "--help"} & set(rest) else None)
     if name not in TASKS:
         raise InputError(f"Name a task with --task: {', '.join(TASKS)}.")
@@ -83,7 +96,13 @@ def parse_run(arguments: Sequence[str]) -> Run:
             f"Choose --model.network from {', '.join(task.networks)}, and --preset paper or small."
         )
 
-    defaults = _for_this_machine(TRAINER_DEFAULTS | task.networks[network][preset] | inherited, task.large)
+    defaults = TRAINER_DEFAULTS | task.networks[network][preset]
+    if network == (inherited or (stored if "run_id" in stored else {})).get("model.network"):
+        # A setting that came after that network was stored must keep its published value.
+        defaults = {
+            k: v for k, v in defaults.items() if not k.startswith("model.") or k.startswith("model.lr")
+        }
+    defaults = _for_this_machine(defaults | inherited, task.large)
     if inherited and "model.lr" in defaults:
         defaults["model.lr"] *= FINE_TUNING_LR_SHARE
     parser = _Parser(
@@ -124,7 +143,13 @@ def parse_run(arguments: Sequence[str]) -> Run:
         init_from = str(Path(init_from).resolve())
     config = {"task": name, "preset": preset, "run_id": run_id, "init_from": init_from}
     config |= {key: sections[key] for key in ("seed", "minutes", "model", "data", "trainer")}
-    return Run(out, config, chosen.resume is not None, chosen.overwrite)
+    config["format"] = CONFIG_FORMAT
+    if changed := [key for key in FIXED_AT_THE_START if begun.get(key, config[key]) != config[key]]:
+        raise InputError(
+            f"A run that has begun cannot take another --{changed[0].replace('_', '-')}. Start a new one."
+        )
+    inputs = tuple(Path(path) for path in (chosen.config, init_from) if path)
+    return Run(out, config, chosen.resume is not None, chosen.overwrite, inputs)
 
 
 def default_preset() -> str:
@@ -132,12 +157,9 @@ def default_preset() -> str:
 
 
 def _for_this_machine(defaults: Settings, large: bool) -> Settings:
-    if torch.cuda.is_available():
-        return defaults | {"data.num_workers": min(8, (os.cpu_count() or 1) - 1)}
-    if large and defaults["data.batch_size"] > LARGEST_CPU_BATCH:
-        defaults = defaults | {"data.batch_size": PAPER_CPU_BATCH}
-    # Lightning would pick Apple's GPU, on which nothing is tested.
-    return defaults | {"trainer.accelerator": "cpu"}
+    if large and not torch.cuda.is_available() and defaults["data.batch_size"] > LARGEST_CPU_BATCH:
+        return defaults | {"data.batch_size": PAPER_CPU_BATCH}
+    return defaults
 
 
 def _add_run_arguments(parser: argparse.ArgumentParser) -> None:

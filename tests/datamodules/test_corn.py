@@ -1,3 +1,4 @@
+import itertools
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import torch
 
 import plant3d
 from plant3d.datamodules import CornDataModule
-from plant3d.datamodules.corn_folders import Plant, find_plants, resplit
+from plant3d.datamodules.corn_folders import Plant, find_plants, resplit, split_plants
 from plant3d.ops import nearest
 
 
@@ -46,7 +47,7 @@ def test_ready_splits_and_scans_are_used_as_they_are(corn_folder):
     assert list(labels["occlusion"]) == ["canopy", "holes", "tips"] and set(labels["data"]) == {"simulated"}
     scan = next(iter(data.test_dataloader()))
     on_disk = plant3d.read(corn_folder / "test" / "partial" / "sim_0000__canopy.laz").xyz
-    assert np.array_equal(np.unique(scan.partial, axis=0), np.unique(on_disk, axis=0))
+    np.testing.assert_allclose(scan.partial - scan.partial[0], on_disk - on_disk[0], atol=1e-12)
 
 
 @pytest.mark.parametrize("pairs", [False, True])
@@ -144,3 +145,11 @@ def test_resplitting_goes_by_plant_and_keeps_the_test_and_held_out_sources_apart
         assert new["test"] == splits["test"] and len(new["train"]) == trained
         assert len({*new["train"], *new["val"]}) == len(new["train"] + new["val"]) == 20
         assert {plant.source for plant in new["train"]} == {"a"}
+
+
+def test_scans_of_one_plant_on_several_dates_stay_in_one_split(tmp_path):
+    for plant, day in itertools.product(range(10), range(1, 4)):
+        (tmp_path / f"pot{plant}_2027-06-0{day}.xyz").write_text(f"{plant} {day} 0")
+    splits = split_plants(tmp_path, "z", 0.2, 0.2, 0)
+    assert [len(splits[split]) for split in ("train", "val", "test")] == [18, 6, 6]
+    assert sum(len({plant.name[:4] for plant in plants}) for plants in splits.values()) == 10

@@ -110,3 +110,14 @@ def test_a_photo_of_a_rare_class_weighs_most_and_an_empty_one_still_counts(tmp_p
     files = {f"{n}.png": None for n in labels} | {f"{n}.txt": text for n, text in labels.items()}
     rare, common, same, empty = Images(lay_out(tmp_path, files)[""], detector()).rarity()
     assert rare > common == same > empty > 0
+
+
+def test_cvats_class_names_are_read(tmp_path):
+    (tmp_path / "obj.names").write_text("ear\nleaf_folded\nleaf_unfolded\n")
+    (folder := tmp_path / "obj_train_data").mkdir()
+    (folder / "a.png").touch()
+    (folder / "a.txt").write_text("0 0.5 0.5 0.2 0.2\n")
+    for root in (tmp_path, folder):
+        assert [image.labels.classes for images in find_labelled(root).values() for image in images] == [
+            ["ear"]
+        ]

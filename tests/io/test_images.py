@@ -30,7 +30,6 @@ def store(path, bands, **options):
         ("to_one.tif", PIXELS / np.float32(255)),
         ("to_255.tif", PIXELS.astype(np.float32)),
         ("reflectance.tif", PIXELS / np.float32(2000)),
-        ("five_bands.tif", np.dstack([PIXELS, PIXELS[..., :2]]).astype(np.int16)),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -77,7 +76,7 @@ def test_images_of_one_name_are_told_apart_by_their_folders(tmp_path):
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).touch()
     assert list(find_images([tmp_path / "b"])) == ["1.JPG"]
-    assert list(find_images([tmp_path], nested=True)) == ["a/1.JPG", "b/1.JPG"]
+    assert list(find_images([tmp_path])) == ["a/1.JPG", "b/1.JPG"]
     assert file_stems(["../x", "A", "a", ""]) == ["_x", "A", "a_3", "_4"]
 
 
@@ -85,3 +84,28 @@ def test_images_of_one_name_are_told_apart_by_their_folders(tmp_path):
 def test_a_tiff_from_a_turned_camera_is_upright(tmp_path, orientation, turns):
     Image.fromarray(np.rot90(PIXELS, turns)).save(tmp_path / "turned.tif", tiffinfo={274: orientation})
     assert (read_image(tmp_path / "turned.tif") == PIXELS).all()
+
+
+def multispectral(path, descriptions=(), count=5, dtype="uint8"):
+    """Band k holds 10 k everywhere."""
+    place = rasterio.Affine(1, 0, 5, 0, -1, 5)
+    with rasterio.open(path, "w", "GTiff", 4, 4, count, None, place, dtype) as file:
+        file.write(np.arange(10, 10 * count + 1, 10, dtype)[:, None, None] * np.ones((4, 4), dtype))
+        for band, name in enumerate(descriptions, start=1):
+            file.set_band_description(band, name)
+    return path
+
+
+def test_bands_are_found_by_their_descriptions_or_must_be_named(tmp_path):
+    described = multispectral(tmp_path / "a.tif", ["Blue", "Green", "Red edge", "Red", "NIR"])
+    assert read_image(described)[0, 0].tolist() == [40, 20, 10]
+    assert read_image(multispectral(tmp_path / "b.tif", "BGR", 3))[0, 0].tolist() == [30, 20, 10]
+    for path in (
+        multispectral(tmp_path / "c.tif"),
+        multispectral(tmp_path / "d.tif", ["NIR", "Red", "Green"], 3),
+    ):
+        with pytest.raises(InputError, match="--bands"):
+            read_image(path)
+    for bands in ("blue,green,red,rededge,nir", "3,2,1"):
+        with open_image(tmp_path / "c.tif", bands) as image:
+            assert image.read()[0, 0].tolist() == [30, 20, 10]

@@ -9,7 +9,7 @@ def test_find_clouds(tmp_path):
     for name in ("b.PLY", "a.laz", "._a.laz", ".hidden.laz", "notes.md", "deeper.laz/c.laz"):
         (tmp_path / name).touch()
     found = find_clouds([tmp_path / "notes.md", tmp_path])
-    assert [path.name for path in found] == ["notes.md", "a.laz", "b.PLY"]
+    assert [path.name for path in found] == ["notes.md", "a.laz", "b.PLY", "c.laz"]
 
 
 def test_find_clouds_explains_finding_nothing(tmp_path):

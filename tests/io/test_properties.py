@@ -89,6 +89,8 @@ def test_another_encoding_is_named(tmp_path, encoding):
 
 
 def test_a_comma_beside_decimal_points_is_not_guessed(tmp_path):
-    assert number_in({"x": "412,345", "lai": "2,5"}, "x", tmp_path, "a") == 412.345
-    with pytest.raises(InputError, match="Remove its comma"):
-        number_in({"x": "412,345", "lai": "2.5"}, "x", tmp_path, "a")
+    (path := tmp_path / "t.csv").write_text("x;lai\n412,345;2,5\n")
+    assert number_in(read_table(path, "lai")[0], "x", path, "a") == 412.345
+    path.write_text("x;lai\n412,345;2.5\n")
+    with pytest.raises(InputError, match="could be thousands"):
+        number_in(read_table(path, "lai")[0], "x", path, "a")

@@ -53,6 +53,8 @@ def test_what_is_not_understood_is_refused_with_an_example(text, reason):
         "%m/%d/%y %I:%M %p",
         "%d.%m.%Y %H:%M",
         "%d %b %Y %H:%M",
+        "%y-%m-%d %H:%M",
+        "%d-%b-%y %H:%M",
     ],
 )
 def test_dates_however_they_are_spelled(spelling, tmp_path):
@@ -64,6 +66,7 @@ def test_dates_however_they_are_spelled(spelling, tmp_path):
     [
         (["01/03/2027", "02/03/2027"], "day-first or month-first"),
         (["13/03/2027", "03/14/2027"], "mixes"),
+        (["27-03-01"], "day-first or year-first"),
         (["46447"], "not a date"),
         (["14:30"], "not a date"),
     ],
@@ -79,7 +82,7 @@ def test_doubtful_dates_get_a_message(cells, reason, tmp_path):
         ("time,temperature_c,soil_humidity", "{:%Y-%m-%d %H:%M},20.0,40"),
         ("Logger 7\n\nDate;Time;Temp [°C];Soil moisture (%)", "{0:%d.%m.%Y};{0:%H:%M};20,0;40\n;;;"),
         (
-            "Timestamp\tTemperature (°F)\tHumidity",
+            "Timestamp\tTemperature (°F)\tSoil humidity",
             "{0:%m/%d/%Y %H:%M}\t68\t0.4\n{0:%m/%d/%Y %H}:30\t-999\tNaN",
         ),
     ],
@@ -102,3 +105,29 @@ def test_frost_adds_nothing_and_a_burst_of_readings_counts_for_its_time_only():
     )
     log = SensorLog(pd.Series([-5.0, -5.0, *[10.0] * 9], times), pd.Series(dtype=float))
     assert log.between(times[0], times[-1])["degree_days"] == pytest.approx(10, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        *((f"time,{name}", "41") for name in ("Temperature (degF)", "temp_F", "TempF", "Temp ºF", "T [℉]")),
+        *(
+            (f"time,{name}", "41")
+            for name in ("temperature_fahrenheit", "Air temp (deg. F)", "Temp (*F)", "temp_deg_f")
+        ),
+        ('"Plot Title: bench"\n"Date Time, GMT-05:00","Temp, °F (LGR S/N: 1)"', "41"),
+        ("Date-Time (EST),Ch: 1 - Temperature (°C)", "5"),
+        ("TIMESTAMP,AirT_Avg\nTS,Deg F", "41"),
+        ("time,temperature", "41 °F"),
+        ("time,temperature,unit", "41,F"),
+        ("time,temperature (K)", "278.15"),
+        ("date,tmin,tmax", "2,8"),
+        ("date,Max Temp (°F),Min Temp (°F)", "50,32"),
+        ("time,Soil temperature,Temperature,Humidity", "12,5,60"),
+    ],
+)
+def test_five_degrees_under_any_loggers_headings(tmp_path, header, cells):
+    lines = [header, *(f"{day:%Y-%m-%d},{cells}" for day in DAYS[::2])]
+    (tmp_path / "log.csv").write_text("\n".join(lines), "utf-8")
+    found = SensorLog.read(tmp_path / "log.csv").between(DAYS[0], DAYS[6])
+    assert list(found.values()) == pytest.approx([15, 5, np.nan], nan_ok=True)

@@ -112,3 +112,14 @@ def test_which_backend_is_chosen(monkeypatch):
         assert choices() == ["native", "native"]
         raise KeyError
     assert choices() == ["native", "pytorch3d"]
+
+
+@pytest.mark.parametrize("lengths", [[0, 5], [5, 6], [-1, 5]])
+@pytest.mark.parametrize(
+    ("op", "name"), [("chamfer_distance", "b"), ("f_score", "target"), ("gridding_loss", "target")]
+)
+def test_lengths_of_nothing_or_beyond_the_cloud_are_refused(op, name, lengths):
+    with pytest.raises(ValueError, match="from 1 to the cloud's 5"):
+        getattr(ops, op)(
+            torch.rand(2, 9, 3), torch.rand(2, 5, 3), **{f"{name}_lengths": torch.tensor(lengths)}
+        )

@@ -1,17 +1,22 @@
 import json
+import os
 import shutil
 import subprocess
 import sys
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import plant3d
+from plant3d import pipelines
 from plant3d.cli import main
 from plant3d.geometry.frames import plant_frame
+from plant3d.geometry.measurable import measurable_plant
+from plant3d.io.outputs import files_under
 from plant3d.pipelines import complete_files, evaluate
 from plant3d.simulation import occlude
 
@@ -98,8 +103,8 @@ def test_a_batch_keeps_names_and_formats_and_outlives_its_failures(scan, maize, 
     printed = capsys.readouterr()
     assert "4 of 6" in printed.out and "broken.las" in printed.err
     assert "lying.ply" in printed.err and "--up y" in printed.err
-    assert sorted(path.name for path in (tmp_path / "out").iterdir()) == ["a.LAZ", "b.ply", "c.csv", "d.laz"]
-    for path in (tmp_path / "out").iterdir():
+    assert sorted(path.name for path in files_under(tmp_path / "out")) == ["a.LAZ", "b.ply", "c.csv", "d.laz"]
+    for path in files_under(tmp_path / "out"):
         cloud = plant3d.read(path)
         assert (~cloud.synthetic).sum() == len(scan) < len(cloud)
 
@@ -131,3 +136,26 @@ def test_evaluate_agrees_with_the_reference_scorer_on_real_plants(shared_data, t
         "all", ["cd", "f_score", "gap_recall", "added_precision"]
     ]
     assert list(ours) == pytest.approx(list(json.loads(printed.splitlines()[-1]).values()), rel=0.02)
+
+
+def test_odd_names_and_a_plant_too_large_for_memory_stop_no_other(scan, tmp_path, monkeypatch, capsys):
+    for name in (os.fsdecode(b"M\xe4rz.laz"), "june/a.laz", "july/a.laz"):
+        plant3d.write(scan, tmp_path / "in" / name)
+    plant3d.write(scan.select(slice(999)), tmp_path / "in" / "huge.laz")
+
+    def limited(cloud):
+        return measurable_plant(cloud) if len(cloud) != 999 else np.empty(2**60, np.uint8)
+
+    for verb in ("complete", "traits"):
+        monkeypatch.setattr(sys.modules[getattr(pipelines, verb).__module__], "measurable_plant", limited)
+        assert main([verb, str(tmp_path / "in"), "--out", str(tmp_path / "in" / verb)]) == 2
+        printed = capsys.readouterr()
+        assert (
+            "huge.laz: Memory ran out" in printed.err and (tmp_path / "in" / verb / "july" / "a.laz").exists()
+        )
+    assert list(pd.read_csv(tmp_path / "in" / "traits" / "plants.csv")["plant"]) == [
+        r"M\xe4rz",
+        "july/a",
+        "june/a",
+    ]
+    assert "taken to be metres" in printed.out

@@ -139,13 +139,26 @@ def test_a_wrong_scan_is_refused_and_nothing_is_left(field, tmp_path, capsys, ch
     assert cause in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
-def test_degrees_are_refused(field, tmp_path):
-    plant3d.write(
-        plant3d.Cloud(field[1].xyz[:999] * [1e-5, 1e-5, 1], crs="EPSG:4326", unit="degree"),
-        tmp_path / "a.laz",
+def test_a_field_in_degrees_gives_the_same_plants_and_keeps_its_withheld_points(field, trial, tmp_path):
+    xyz = np.vstack([field[1].xyz, field[1].xyz[::50] + np.array([0.1, 0, 0.5])])
+    withheld = {"withheld": np.arange(len(xyz)) >= len(field[1])}
+    cloud = plant3d.Cloud(reproject(xyz + UTM, CRS, "EPSG:4326"), withheld, "EPSG:4326", "degree", z_unit="m")
+    plant3d.write(cloud, tmp_path / "a.laz")
+    results = corn(tmp_path / "a.laz", tmp_path / "out", layout=trial / "plots.geojson")
+    expected = pd.read_csv(trial / "out" / "plants.csv")
+    distances, rows = KDTree(expected[["x", "y"]]).query(
+        reproject(results.plants[["x", "y"]].to_numpy(), WGS84, CRS)
     )
-    with pytest.raises(plant3d.InputError, match="Reproject"):
-        corn([tmp_path / "a.laz"], tmp_path / "out")
+    assert len(rows) == len(expected) and distances.max() < 0.02
+    np.testing.assert_allclose(results.plants["height_m"], expected["height_m"][rows], rtol=0.03)
+    np.testing.assert_allclose(results.plots["ground_area_m2"], 0.9, rtol=0.01)
+    kept = plant3d.read(tmp_path / "out" / "plants.laz").attributes
+    assert (kept["plant"] == 0).sum() == kept["withheld"].sum() == withheld["withheld"].sum()
+
+
+def test_an_earlier_table_can_name_the_plants_but_is_not_replaced(trial):
+    with pytest.raises(plant3d.InputError, match="replace the input"):
+        corn(trial / "scans", trial / "out", ids=trial / "out" / "plants.csv", overwrite=True)
 
 
 @pytest.mark.parametrize(

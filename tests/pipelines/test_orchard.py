@@ -12,6 +12,7 @@ import plant3d
 from plant3d import InputError, fit
 from plant3d.cli import main
 from plant3d.geometry.bare_earth import bare_earth
+from plant3d.geometry.local_frame import LocalFrame, ScanArea
 from plant3d.io.crs import WGS84, reproject
 from plant3d.io.images import read_image
 from plant3d.pipelines import orchard
@@ -179,7 +180,11 @@ def test_an_orthophoto_of_another_place_is_refused(orchard_survey, tmp_path):
 
 def matched(tmp_path, text, trees, cloud):
     (tmp_path / "lai.csv").write_text(text)
-    return Readings.read(tmp_path / "lai.csv").match(trees, cloud)
+    frame = LocalFrame.near(cloud)
+    area = ScanArea(frame, frame.to_local(cloud.xyz)[:, :2])
+    return Readings.read(tmp_path / "lai.csv").match(
+        trees, frame.from_map(trees[["x", "y"]].to_numpy()), area
+    )
 
 
 @pytest.mark.parametrize(
@@ -230,7 +235,7 @@ def test_doubtful_readings_are_listed_and_left_out_and_repeats_are_averaged(orch
         ("lai\n1.5", "does not say where"),
         ("tree,lai\n1,2\n2,2.5", "belong to 2 trees"),
         ("tree,lai\n1,-999", "lai of 1 is -999"),
-        ("tree,lai\n1,n/a", "lai of 1 is n/a"),
+        ("tree,lai\n1,n/a", "has no readings"),
         ("x,y,lai\n2593010,655010,2", "not swapped"),
     ],
 )
@@ -241,3 +246,21 @@ def test_useless_readings_are_named(tmp_path, trees, cloud, text, message):
 
 def test_four_real_trees_are_four(shared_data, tmp_path):
     assert len(orchard(shared_data / "trees" / "four_trees.ply", tmp_path).trees) == 4
+
+
+def test_an_earth_centred_survey_is_measured_in_its_own_coordinates(orchard_survey, cloud, trees, tmp_path):
+    plant3d.write(
+        replace(cloud, xyz=reproject(cloud.xyz, UTM, "EPSG:4978"), crs="EPSG:4978"), tmp_path / "a.laz"
+    )
+    first = orchard(tmp_path / "a.laz", tmp_path / "one", ortho=orchard_survey / "sim_ortho.tif").trees
+    placed = pd.DataFrame(
+        reproject(first[["x", "y", "z"]].to_numpy(), "EPSG:4978", UTM), columns=["x", "y", "z"]
+    )
+    np.testing.assert_allclose(first["height_m"], beside(placed, trees)["height_m"], rtol=0.03)
+    assert orchard(tmp_path / "a.laz", tmp_path / "two", ids=tmp_path / "one" / "trees.csv").missing.empty
+
+
+def test_cover_is_blank_where_the_points_are_too_sparse_to_show_gaps(cloud, trees, tmp_path):
+    plant3d.write(cloud.select(np.random.default_rng(0).random(len(cloud)) < 0.1), tmp_path / "sparse.laz")
+    sparse = orchard(tmp_path / "sparse.laz", tmp_path / "out").trees
+    assert sparse["cover"].isna().all() and sparse["height_m"].notna().all() and trees["cover"].notna().all()

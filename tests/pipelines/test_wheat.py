@@ -122,7 +122,7 @@ def test_a_doubtful_manifest_is_named(tmp_path, rows, message):
         (tmp_path / folder / "1.jpg").touch()
     (tmp_path / "m.csv").write_text("\n".join(["file,pot,date,sown", *rows]))
     with pytest.raises(InputError, match=message):
-        catalogue(find_images([tmp_path], nested=True), tmp_path / "m.csv", None)
+        catalogue(find_images([tmp_path]), tmp_path / "m.csv", None)
 
 
 def test_a_generated_plant_follows_its_text_and_says_what_it_is(tmp_path):

@@ -1,9 +1,11 @@
 import pytest
 import torch
+import yaml
 
 import plant3d
 from plant3d.models.completion.catalogue import NETWORKS
 from plant3d.tasks import CornCompletion
+from plant3d.training.distribution import with_launcher
 from plant3d.training.settings import parse_run
 
 TASK = ["--task", "corn_completion"]
@@ -37,7 +39,7 @@ def test_flags_outrank_the_config_which_outranks_the_preset(tmp_path):
     (tmp_path / "mine.yaml").write_text("preset: small\nmodel: {lr: 3e-4, width: 6}\ndata.batch_size: 3\n")
     config = parse_run(["--model.width", "4", *TASK, "--config", str(tmp_path / "mine.yaml")]).config
     assert (config["model"]["width"], config["model"]["lr"], config["data"]["batch_size"]) == (4, 3e-4, 3)
-    assert config["model"]["grid_scale"] == 32
+    assert config["model"]["grid_extent"] == 0.64
 
 
 def test_a_sweep_agents_arguments_and_folder(monkeypatch, tmp_path):
@@ -69,3 +71,18 @@ def test_mistakes_name_their_cause(arguments, cause, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(plant3d.InputError, match=cause):
         parse_run(arguments)
+
+
+def test_a_laptops_settings_leave_a_gpu_machine_its_gpu(monkeypatch, tmp_path):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    config = parse_run(TASK).config
+    released = {key: value for key, value in config.items() if key != "format"}
+    released["trainer"] = config["trainer"] | {"accelerator": "cpu"}
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    for stored in (config, released):
+        (tmp_path / "config.yaml").write_text(yaml.safe_dump(stored))
+        run = parse_run([f"--config={tmp_path}/config.yaml", "--trainer.devices=auto"])
+        trainer = with_launcher(run.config["trainer"])
+        assert (trainer["accelerator"], trainer["strategy"]) == ("auto", "ddp_find_unused_parameters_true")
+        assert run.config["data"]["num_workers"] is None

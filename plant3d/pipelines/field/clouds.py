@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from plant3d.io import write
 from plant3d.io.las import write_chunks
 from plant3d.io.outputs import file_stems
 from plant3d.pipelines.field.plants import FieldPlants
-from plant3d.pipelines.field.scan import FieldScan
+from plant3d.pipelines.field.scan import FieldScan, set_aside
+from plant3d.predictors.organs import FOREIGN
 
 EXPORTED = np.dtype([("xyz", np.float64, 3), ("organ", np.int16)])
 
@@ -21,17 +23,24 @@ def write_plants(
 ) -> None:
     """All plants' measured points, in the files' order, then the added ones. `order` lists stems by plant number.
 
+    Withheld points and noise stay, with the plant number 0.
     With `spill`, each plant's measured points also go to a file there, for `export_plants`.
     """
     numbers = np.zeros(max(order) + 1, np.uint32)
     numbers[order] = np.arange(1, len(order) + 1)
 
     def chunks() -> Iterator[Cloud]:
-        for piece, (_, chunk) in enumerate(scan.chunks("Writing")):
-            slots = scan.points.slots_of(piece)
+        pieces = count()
+        for _, chunk, measured in scan.chunks("Writing"):
+            yield _labelled(set_aside(chunk, measured), 0, FOREIGN)
+            if not measured.any():
+                continue
+            slots = scan.points.slots_of(next(pieces))
             rows = np.flatnonzero(plants.organ[slots] >= 0)
             slots = slots[rows]
-            labelled = _labelled(chunk.select(rows), numbers[plants.stem[slots]], plants.organ[slots])
+            labelled = _labelled(
+                chunk.select(np.flatnonzero(measured)[rows]), numbers[plants.stem[slots]], plants.organ[slots]
+            )
             if spill:
                 _spill(labelled, spill)
             yield labelled
@@ -41,7 +50,9 @@ def write_plants(
                 Cloud(scan.frame.to_file(added.xyz)), numbers[stem], added.organ, added.confidence
             )
 
-    write_chunks(chunks(), _labelled(scan.sample, len(order), 1), path)
+    some_added = scan.frame.to_file(np.concatenate([plants.added[stem].xyz[:1] for stem in order]))
+    like = _labelled(scan.outermost, len(order), 1).with_added(some_added)
+    write_chunks(chunks(), like, path)
 
 
 def export_plants(scan: FieldScan, names: Mapping[int, object], spill: Path, folder: Path) -> None:
@@ -57,14 +68,14 @@ def _labelled(
     cloud: Cloud, plant: np.ndarray | int, organ: np.ndarray | int, confidence: np.ndarray | None = None
 ) -> Cloud:
     """Points are added ones if they have a `confidence`. An attribute whose name we need gets `input_` before it."""
-    count = len(cloud)
+    size = len(cloud)
     ours: dict[str, np.ndarray] = {
-        "plant": np.full(count, plant, np.uint32),
-        "organ": np.full(count, organ, np.int16),
-        "confidence": np.full(count, 1 if confidence is None else confidence, np.float32),
+        "plant": np.full(size, plant, np.uint32),
+        "organ": np.full(size, organ, np.int16),
+        "confidence": np.full(size, 1 if confidence is None else confidence, np.float32),
     }
     theirs = {f"input_{name}" if name in ours else name: values for name, values in cloud.attributes.items()}
-    return replace(cloud, attributes=theirs | ours | {"synthetic": np.full(count, confidence is not None)})
+    return replace(cloud, attributes=theirs | ours | {"synthetic": np.full(size, confidence is not None)})
 
 
 def _spill(cloud: Cloud, folder: Path) -> None:

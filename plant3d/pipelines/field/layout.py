@@ -9,10 +9,8 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from plant3d.cloud import Cloud
 from plant3d.errors import InputError, naming
-from plant3d.geometry.single_plant import horizontal
-from plant3d.geometry.traits import PLANT_TRAITS
+from plant3d.geometry.local_frame import ScanArea
 from plant3d.io.outlines import Outlines
 
 PLOT_COLUMNS = ("plant_count", "ground_area_m2", "scanned_share", "lai")
@@ -22,7 +20,7 @@ EDGE_M = 0.2  # bare ground beside the outer plants may have been cut from the s
 
 @dataclass(frozen=True)
 class Layout:
-    """The plots that the scan reaches: polygons (P,) in its coordinates, labels, and the sizes of `PLOT_COLUMNS`."""
+    """The plots that the scan reaches: polygons (P,) in local metres, labels, and the sizes of `PLOT_COLUMNS`."""
 
     polygons: np.ndarray
     labels: pd.DataFrame
@@ -30,17 +28,20 @@ class Layout:
     scanned_share: np.ndarray
 
     @classmethod
-    def over(cls, sample: Cloud, outlines: Outlines, path: Path, own_columns: set[str]) -> Self:
+    def over(cls, area: ScanArea, outlines: Outlines, path: Path, own_columns: set[str]) -> Self:
+        frame, crs = area.frame, outlines.likely_crs
         with naming(path):
-            polygons = outlines.placed_in(sample.crs)
-        metres, labels = sample.metres_per_unit[0], _labels(outlines.properties, own_columns)
-        xy = horizontal(sample.xyz[:: len(sample) // 50_000 + 1], sample.up)
-        footprint = shapely.linestrings(xy).convex_hull.buffer(EDGE_M / metres)
+            polygons = shapely.transform(
+                outlines.polygons,
+                lambda xy: frame.from_crs(xy, crs) if frame.crs and crs else frame.from_map(xy),
+            )
+        labels = _labels(outlines.properties, own_columns)
+        footprint = shapely.linestrings(area.xy[:: len(area.xy) // 50_000 + 1]).convex_hull.buffer(EDGE_M)
         reached = np.isfinite(shapely.area(polygons)) & (shapely.area(polygons) > 0)
         reached[reached] = shapely.intersects(polygons[reached], footprint)
         if not reached.any():
             raise InputError(
-                f"No plot in {path} touches the scan, which lies around {xy.mean(axis=0).round(1).tolist()}. "
+                f"No plot in {path} touches the scan, which lies around {area.middle()}. "
                 "Draw the plots in the scan's coordinates, or give the scan a CRS."
             )
         polygons, labels = polygons[reached], labels[reached].reset_index(drop=True)
@@ -55,10 +56,10 @@ class Layout:
                     f"{path}: the plots {names[0]} and {names[1]} overlap. Keep one outline a plot."
                 )
         covered = shapely.area(shapely.intersection(polygons, footprint)) / areas
-        return cls(polygons, labels, areas * metres**2, covered)
+        return cls(polygons, labels, areas, covered)
 
     def locate(self, xy: np.ndarray) -> np.ndarray:
-        """(N,) the plot in which each (N, 2) position lies, or -1."""
+        """(N,) the plot in which each (N, 2) local position lies, or -1."""
         plot = np.full(len(xy), -1)
         plants, plots = shapely.STRtree(self.polygons).query(shapely.points(xy), "intersects")
         plot[plants] = plots
@@ -66,18 +67,28 @@ class Layout:
 
 
 def plot_table(
-    plants: pd.DataFrame, plot: np.ndarray, labels: pd.DataFrame, area_m2: np.ndarray, scanned: np.ndarray
+    traits: pd.DataFrame,
+    plot: np.ndarray,
+    labels: pd.DataFrame,
+    area_m2: np.ndarray,
+    scanned: np.ndarray,
+    counted: str,
+    date: str | None,
 ) -> pd.DataFrame:
-    """A row for each of `labels`, with the count, LAI and mean traits of the plants whose `plot` (N,) it is."""
-    groups = plants[list(PLANT_TRAITS)].groupby(plot)
-    count = groups.size().reindex(labels.index, fill_value=0)
-    lai = (groups["leaf_area_m2"].sum().reindex(labels.index, fill_value=0) / area_m2).where(
-        scanned >= SCANNED
-    )
-    labels = labels.assign(date=plants["date"].iloc[0]) if "date" in plants else labels
-    return labels.assign(**dict(zip(PLOT_COLUMNS, (count, area_m2, scanned, lai), strict=True))).join(
-        groups.mean()
-    )
+    """A row for each of `labels`, with the count and mean `traits` of the plants or trees whose `plot` (N,) it is.
+
+    Plants whose leaf area is known also give their plot an LAI.
+    """
+    groups = traits.groupby(plot)
+    sizes = {
+        f"{counted}_count": groups.size().reindex(labels.index, fill_value=0),
+        "ground_area_m2": area_m2,
+        "scanned_share": scanned,
+    }
+    if "leaf_area_m2" in traits:
+        leaf_area = groups["leaf_area_m2"].sum().reindex(labels.index, fill_value=0)
+        sizes["lai"] = (leaf_area / area_m2).where(scanned >= SCANNED)
+    return labels.assign(**({"date": date} if date else {}), **sizes).join(groups.mean())
 
 
 def _labels(properties: list[dict[str, Any]], own_columns: set[str]) -> pd.DataFrame:

@@ -11,12 +11,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from plant3d.cloud import Cloud
 from plant3d.errors import InputError, naming
-from plant3d.geometry.single_plant import horizontal
-from plant3d.io.crs import WGS84, reproject
+from plant3d.geometry.local_frame import ScanArea
+from plant3d.io.crs import WGS84
+from plant3d.io.rows import is_number
 from plant3d.io.tables import number_in, read_table
-from plant3d.pipelines.trait_tables import MISSING
+from plant3d.pipelines.trait_tables import MISSING, PLACE_DECIMALS
 
 PLACE_COLUMNS = (
     ("x", "y"),
@@ -45,10 +45,10 @@ def place_columns(rows: Rows) -> tuple[str, str] | None:
 
 @dataclass(frozen=True)
 class Places:
-    """(N, 2) positions from a table, and whether its header says that they are in degrees."""
+    """(N, 2) positions from a table, or (N, 3) with z, and whether its header says that they are in degrees."""
 
     path: Path
-    xy: np.ndarray
+    coordinates: np.ndarray
     in_degrees: bool
 
     @classmethod
@@ -57,31 +57,32 @@ class Places:
             raise InputError(
                 f"{path} has no positions. Give it the columns x and y, or longitude and latitude."
             )
-        xy = [
-            [number_in(row, column, path, name) for column in columns]
-            for row, name in zip(rows, names, strict=True)
+        axes = [*columns, *["z"] * (columns[0] == "x" and all(is_number(row.get("z", "")) for row in rows))]
+        places = [
+            [number_in(row, axis, path, name) for axis in axes] for row, name in zip(rows, names, strict=True)
         ]
-        return cls(path, np.array(xy), columns[1].startswith("lat"))
+        return cls(path, np.array(places), columns[1].startswith("lat"))
 
-    def placed_in(self, sample: Cloud) -> np.ndarray:
-        """(N, 2) the positions in the scan's coordinates, some of which must lie in it."""
-        if self.in_degrees and not sample.crs:
+    def placed_in(self, area: ScanArea) -> np.ndarray:
+        """(N, 2) the local positions, some of which must lie in the scan."""
+        frame, xy = area.frame, self.coordinates[:, :2]
+        if self.in_degrees and not frame.crs:
             raise InputError(
                 f"{self.path} is in degrees, but the scan has no CRS. Give x and y in its coordinates."
             )
-        extent = horizontal(sample.xyz, sample.up)
-        candidates = [] if self.in_degrees else [self.xy]
-        if sample.crs and (np.abs(self.xy) <= [180, 90]).all():  # a GIS calls degrees x and y too
-            with naming(self.path):
-                candidates.append(reproject(self.xy, WGS84, sample.crs))
-        for xy in candidates:
-            if (
-                np.isfinite(xy).all()
-                and ((xy >= extent.min(axis=0)) & (xy <= extent.max(axis=0))).all(axis=1).any()
-            ):
-                return xy
+        candidates = []
+        with naming(self.path):
+            could_be_degrees = frame.crs and (np.abs(xy) <= [180, 90]).all()  # a GIS calls them x and y too
+            if not (self.in_degrees or (could_be_degrees and frame.earth_centred)):
+                candidates.append(frame.from_map(self.coordinates))
+            if could_be_degrees:
+                candidates.append(frame.from_crs(xy, WGS84))
+        for local in candidates:
+            inside = (local >= area.xy.min(axis=0)) & (local <= area.xy.max(axis=0))
+            if np.isfinite(local).all() and inside.all(axis=1).any():
+                return local
         raise InputError(
-            f"No position in {self.path} lies in the scan, which is around {extent.mean(axis=0).round(1).tolist()}. "
+            f"No position in {self.path} lies in the scan, which is around {area.middle()}. "
             "Give x and y in the scan's coordinates, and check that they are not swapped."
         )
 
@@ -103,23 +104,23 @@ class PlantingMap:
         return cls(key, names, Places.of(rows, names, path))
 
     def name(
-        self, found: np.ndarray, sample: Cloud, farthest_m: float = FARTHEST_M
+        self, found: np.ndarray, area: ScanArea, farthest_m: float = FARTHEST_M
     ) -> tuple[list[str], pd.DataFrame]:
-        """Names for the plants at (M, 2), and the table of those on the map that were not found.
+        """Names for the plants at local (M, 2), and the table of those on the map that were not found.
 
         A plant and a name match if each is the other's nearest, within `farthest_m`, so that a gap cannot shift a
         row's names. Any other plant gets a name that is not on the map.
         """
-        xy = self.places.placed_in(sample)
+        xy = self.places.placed_in(area)
         distance, nearest = KDTree(xy).query(found)
         mutual = KDTree(found).query(xy)[1][nearest] == np.arange(len(found))
-        matched = mutual & (distance * sample.metres_per_unit[0] <= farthest_m)
+        matched = mutual & (distance <= farthest_m)
         taken = set(self.names)
         unused = (name for number in count(1) if (name := f"new_{number}") not in taken)
         names = [
             self.names[row] if match else next(unused) for row, match in zip(nearest, matched, strict=True)
         ]
-        table = pd.DataFrame({self.key: self.names, "x": xy[:, 0], "y": xy[:, 1]})
+        table = pd.DataFrame({self.key: self.names} | area.frame.map_table(xy, PLACE_DECIMALS))
         return names, table.drop(index=nearest[matched]).reset_index(drop=True)
 
 

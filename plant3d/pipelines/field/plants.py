@@ -13,13 +13,12 @@ from tqdm import tqdm
 
 from plant3d.geometry.registration import Agreement
 from plant3d.geometry.separation import separate
-from plant3d.geometry.single_plant import horizontal
 from plant3d.geometry.spilled import Box
 from plant3d.geometry.stem_bases import CLOSEST_M, Stems, distinct, find_stems
 from plant3d.geometry.vegetation import find_vegetation
 from plant3d.pipelines.batches import plant_pool
 from plant3d.pipelines.field.scan import FieldScan
-from plant3d.pipelines.trait_tables import Measured
+from plant3d.pipelines.trait_tables import Measured, placed
 from plant3d.predictors.phenotyper import Phenotyper
 from plant3d.report.trait_page import preview
 
@@ -109,9 +108,8 @@ def _measure(
         view = preview(
             np.concatenate([xyz[own], found.added]), np.append(found.organ[own], found.added_organ), synthetic
         )
-        x, y = horizontal(scan.frame.to_file(foot), scan.sample.up).tolist()
         plants.organ[slots] = found.organ
-        plants.measured[stem] = Measured(found.traits | {"x": x, "y": y}, found.leaves, view)
+        plants.measured[stem] = Measured(placed(found.traits, foot, scan.frame), found.leaves, view)
         plants.added[stem] = Added(found.added, found.added_organ, found.confidence)
 
     waiting = np.ones(len(stems.feet), dtype=bool)

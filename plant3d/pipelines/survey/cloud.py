@@ -11,15 +11,16 @@ from plant3d.cloud import Axis, Cloud, Unit
 from plant3d.errors import InputError, naming
 from plant3d.geometry.bare_earth import bare_earth
 from plant3d.geometry.crowns import find_foliage, usual_radius
+from plant3d.geometry.local_frame import LocalFrame, ScanArea
+from plant3d.geometry.measurable import assumes_metres, check_precision, measurable_chunks
 from plant3d.geometry.sampling import first_in_voxel, random_subset, voxel_members
-from plant3d.geometry.single_plant import FEWEST_POINTS, LocalFrame, check_extent
+from plant3d.geometry.single_plant import FEWEST_POINTS, check_extent
 from plant3d.geometry.spilled import Box, SpilledPoints
-from plant3d.io import read_chunks
 from plant3d.io.colour import colours_of, has_colour
 
 CELL_M, LONGEST_TILE_M, SHORTEST_TILE_M, TILE_POINTS = 2.0, 100.0, 12.0, 3_000_000
 SAMPLE_A_CHUNK, PROBES = 20_000, 3
-NOISE_CLASSES = (7, 18)
+MESH_POINTS_PER_M2, TREE_SIZE_M = 200, 4.0
 
 
 class Tile(NamedTuple):
@@ -88,24 +89,27 @@ class SurveyCloud:
 
     def _read(self, path: Path, unit: Unit | None, up: Axis) -> None:
         samples: list[np.ndarray] = []
-        for chunk in read_chunks(path, unit, up):
-            kept = ~chunk.synthetic & ~np.isin(chunk.attributes.get("classification", 0), NOISE_CLASSES)
-            if not len(chunk := chunk if kept.all() else chunk.select(kept)):
+        for chunk, measured in measurable_chunks(path, unit, up, MESH_POINTS_PER_M2):
+            if not len(chunk := chunk if measured.all() else chunk.select(measured)):
                 continue
             if not samples:
                 with naming(path):
                     self.frame = LocalFrame.near(chunk)
                 self.simulated, self.coloured = chunk.simulated, has_colour(chunk.attributes)
+                self.assumes_metres = assumes_metres(chunk)
                 like: Cloud = replace(chunk, xyz=chunk.xyz[:0], attributes={})
             samples.append(chunk.xyz[random_subset(len(chunk), SAMPLE_A_CHUNK)])
             packed = np.pad(colours_of(chunk), ((0, 0), (0, 1))).view(np.uint32)[:, 0]
             self._points.append(self.frame.to_local(chunk.xyz), packed)
         if not samples:
-            raise InputError(f"{path} holds only added points and noise. Give the survey itself.")
+            raise InputError(f"{path} holds only added or withheld points and noise. Give the survey itself.")
         self.sample = replace(like, xyz=np.concatenate(samples))
         with naming(path):
             check_extent(self.sample.xyz)
-        _check_upright(self.sample, path)
+            check_precision(self.sample.xyz, self.frame, TREE_SIZE_M, gridded=True)
+        self.area = ScanArea(self.frame, self.frame.to_local(self.sample.xyz)[:, :2])
+        if not self.sample.crs:
+            _check_upright(self.sample, path)
 
     def _probe(self, path: Path) -> tuple[float, float]:
         """One answer for the whole survey, so that tiles agree on the trees that they share."""
@@ -137,7 +141,7 @@ def _check_upright(sample: Cloud, path: Path) -> None:
     """A survey is flattest along the axis that points up. A strip of one row is too, but less plainly."""
     extents = np.diff(np.quantile(sample.xyz, [0.02, 0.98], axis=0), axis=0)[0] * sample.metres_per_unit
     flattest, up = extents.argmin(), "xyz".index(sample.up)
-    if not sample.crs and extents[up] > 3 * extents[flattest] and np.median(extents) > 2 * extents[flattest]:
+    if extents[up] > 3 * extents[flattest] and np.median(extents) > 2 * extents[flattest]:
         raise InputError(
             f"{path} seems to lie on its side, with {sample.up} up. Pass --up {'xyz'[flattest]}."
         )

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from plant3d.errors import InputError, naming
-from plant3d.io.crs import parse_crs, reproject
+from plant3d.io.crs import parse_crs
 from plant3d.io.images import BLANK, MapImage, shrink_to
 from plant3d.pipelines.survey.cloud import SurveyCloud
 
@@ -23,9 +23,7 @@ class Orthophoto:
         self.image, self.path, self.survey = image, path, survey
         systems = parse_crs(survey.sample.crs), parse_crs(image.crs)
         self._reprojects = all(systems) and systems[0] != systems[1]
-        places = self.pixels(
-            survey.frame.to_local(survey.sample.xyz[:: len(survey.sample) // 2000 + 1])[:, :2]
-        )
+        places = self.pixels(survey.area.xy[:: len(survey.area.xy) // 2000 + 1])
         if not ((places >= 0) & (places <= image.size)).all(axis=1).any():
             raise InputError(
                 f"{path} does not overlap the cloud. Give the same survey's orthophoto, in its CRS."
@@ -33,10 +31,9 @@ class Orthophoto:
 
     def pixels(self, local: np.ndarray) -> np.ndarray:
         """(N, 2) columns and rows."""
-        xy = self.survey.frame.to_map(local)
-        if self._reprojects:
-            with naming(self.path):
-                xy = reproject(xy, str(self.survey.sample.crs), str(self.image.crs))
+        frame = self.survey.frame
+        with naming(self.path):
+            xy = frame.to_crs(local, str(self.image.crs)) if self._reprojects else frame.to_map(local)[:, :2]
         return self.image.to_pixels(xy)
 
     def view(self, local: np.ndarray, longest: int = LONGEST_CROP) -> tuple[np.ndarray, np.ndarray] | None:

@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from plant3d.cloud import Cloud
 from plant3d.errors import InputError
+from plant3d.geometry.local_frame import ScanArea
 from plant3d.io.tables import read_table
 from plant3d.io.tree_sets import lai_in
 from plant3d.pipelines.field.names import Places, name_columns, place_columns
+from plant3d.pipelines.trait_tables import PLACE_DECIMALS
 
 LAI_COLUMNS = ("lai", "lai_field", "measured_lai", "leaf_area_index")
 MATCHED = "matched"
@@ -44,23 +45,24 @@ class Readings:
             )
         labels = [name or f"reading {number}" for number, name in enumerate(names, start=1)]
         lai = np.array(
-            [lai_in({"lai": row["field_lai"]}, path, label) for row, label in zip(rows, labels, strict=True)]
+            [lai_in(row, path, label, "field_lai") for row, label in zip(rows, labels, strict=True)]
         )
         placed = np.array([any(row.get(column) for column in columns or ()) for row in rows])
         chosen = np.flatnonzero(placed)
         places = Places.of([rows[i] for i in chosen], [labels[i] for i in chosen], path) if columns else None
         return cls(path, lai, names, placed, places)
 
-    def match(self, trees: pd.DataFrame, sample: Cloud) -> pd.DataFrame:
+    def match(self, trees: pd.DataFrame, xy: np.ndarray, area: ScanArea) -> pd.DataFrame:
         """A row for each reading: its `status`, and its tree's name, `row` and distance if it has one.
 
-        Positions outrank names, which may be the user's own.
+        The trees stand at local `xy` (N, 2). Positions outrank names, which may be the user's own.
         """
         table = pd.DataFrame({"reading": np.arange(1, len(self.lai) + 1), "lai": self.lai, "row": -1})
         table = table.assign(name=self.names) if any(self.names) else table
         if self.places:
             table["status"] = "no position"
-            found = _nearest(self.places.placed_in(sample), trees, sample.metres_per_unit[0])
+            read_at = self.places.placed_in(area)
+            found = _nearest(read_at, trees, xy) | area.frame.map_table(read_at, PLACE_DECIMALS)
             for column, values in found.items():
                 table.loc[self.placed, column] = values
         else:
@@ -77,8 +79,8 @@ class Readings:
         return table
 
 
-def _nearest(xy: np.ndarray, trees: pd.DataFrame, metres: float) -> dict[str, np.ndarray]:
-    distances, rows = KDTree(trees[["x", "y"]].to_numpy() * metres).query(xy * metres, 2)
+def _nearest(read_at: np.ndarray, trees: pd.DataFrame, xy: np.ndarray) -> dict[str, np.ndarray]:
+    distances, rows = KDTree(xy).query(read_at, 2)
     radii = np.append(np.sqrt(trees["crown_area_m2"] / np.pi), 0)[rows]  # a lone tree has no second
     possible = distances <= radii + BEYOND_CROWN_M
     either = possible[:, 1] & (~possible[:, 0] | (distances[:, 1] < CLEARLY_NEARER * distances[:, 0]))
@@ -87,13 +89,7 @@ def _nearest(xy: np.ndarray, trees: pd.DataFrame, metres: float) -> dict[str, np
         f"could be {trees['tree'][one]} or {trees['tree'][other]}" for one, other in rows[either]
     ]
     row = np.where(status == MATCHED, rows[:, 0], -1)
-    return {
-        "status": status,
-        "distance_m": distances[:, 0].round(2),
-        "x": xy[:, 0],
-        "y": xy[:, 1],
-        "row": row,
-    }
+    return {"status": status, "distance_m": distances[:, 0].round(2), "row": row}
 
 
 def _same(name: object) -> str:

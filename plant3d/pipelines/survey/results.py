@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import shapely
 
+from plant3d.io.crs import WGS84
 from plant3d.io.outlines import write_outlines
 from plant3d.io.tables import write_table
 from plant3d.pipelines.survey.cloud import SurveyCloud
@@ -23,7 +24,7 @@ TREES, OUTLINES, MATCHES, CALIBRATION, EXPORTED = (
     "trees",
 )
 MEASURES = (*TRAITS, "lai", "lai_low", "lai_high", "field_lai")
-OWN_COLUMNS = {"tree", "date", "x", "y", "outside_range", "tree_count", *MEASURES}
+OWN_COLUMNS = {"tree", "date", "x", "y", "z", "outside_range", "tree_count", *MEASURES}
 MAP_PIXELS = 2000
 
 
@@ -54,13 +55,16 @@ def write_results(
     folder: Path,
 ) -> None:
     """`outlines` (N,) are the crowns in the survey's local coordinates."""
-    results.trees = results.trees.round(dict.fromkeys(("x", "y", *MEASURES), 3))
+    results.trees = results.trees.round(dict.fromkeys(MEASURES, 3))
     tables = {TREES: results.trees, MATCHES: results.matches, PLOTS: results.plots, MISSING: results.missing}
     for name, table in tables.items():
         if table is not None:
-            write_table(table, folder / name, exact=[column for column in ("x", "y") if column in table])
-    on_map = shapely.transform(outlines, survey.frame.to_map)
-    write_outlines(on_map, results.trees, survey.sample.crs, folder / OUTLINES)
+            write_table(table, folder / name, exact=[column for column in "xyz" if column in table])
+    frame = survey.frame
+    placed = shapely.transform(
+        outlines, lambda xy: frame.to_crs(xy, WGS84).round(8) if frame.crs else frame.to_map(xy).round(3)
+    )
+    write_outlines(placed, results.trees, folder / OUTLINES)
 
     low, high = np.reshape(shapely.total_bounds(outlines), (2, 2)) + np.array([[-1], [1]]) * survey.radius
     view = (
@@ -71,7 +75,7 @@ def write_results(
         drawn = shapely.transform(outlines, lambda xy: ortho.pixels(xy) - box[:2])
         size = box[2:] - box[:2]
     else:
-        picture, drawn = None, shapely.transform(on_map, lambda xy: xy * [1, -1])
+        picture, drawn = None, shapely.transform(outlines, lambda xy: xy * [1, -1])
         corner, far = np.reshape(shapely.total_bounds(drawn), (2, 2))
         drawn, size = shapely.transform(drawn, lambda xy: xy - corner), far - corner
     write_orchard_page(

@@ -13,7 +13,7 @@ from plant3d.geometry.spilled import Box
 from plant3d.pipelines.survey.cloud import SurveyCloud, Tile
 
 TRAITS = ("height_m", "crown_area_m2", "crown_volume_m3", "cover")
-FINEST_COVER_M = 0.05
+FINEST_COVER_M, COARSEST_COVER_M = 0.05, 0.2  # larger squares hide the gaps, and every crown looks closed
 
 
 class FoundTree(NamedTuple):
@@ -54,5 +54,6 @@ def _trees_in(tile: Tile, own: Box, survey: SurveyCloud) -> Iterator[FoundTree]:
         if near and len(rows) >= FEWEST_POINTS and is_tree(xyz, height):
             shape = crown_shape(xyz)
             if own.holds(shapely.get_coordinates(shape.outline.centroid))[0]:
-                values = height, shape.outline.area, shape.volume_m3, shape.cover(xyz, cover_cell)
+                cover = shape.cover(xyz, cover_cell) if cover_cell <= COARSEST_COVER_M else np.nan
+                values = height, shape.outline.area, shape.volume_m3, cover
                 yield FoundTree(xyz, tile.colours[rows], shape, dict(zip(TRAITS, values, strict=True)))
