@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from plant3d.simulation.maize import grow_maize
+from plant3d.simulation.corn.maize import grow_maize
 from plant3d.simulation.surfaces import sample_surfaces
 
 

@@ -12,11 +12,11 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import plant3d
-from plant3d.geometry.frames import plant_frame
-from plant3d.geometry.single_plant import check_single_plant
+from plant3d.geometry.plant.checks import check_single_plant
+from plant3d.geometry.plant.normalisation import plant_frame
 from plant3d.io import find_clouds
+from plant3d.metrics.completion import score_completion
 from plant3d.simulation import grow_maize, occlude, sample_surfaces
-from plant3d.tasks.completion_scores import score_completion
 
 UTM = np.array([441_000.0, 2_592_974.0, 80.0])
 

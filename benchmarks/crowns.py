@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image
 
 from plant3d import load_model
-from plant3d.datamodules.photo_folders import find_labelled
+from plant3d.datamodules.folders.labelled_images import find_labelled
 from plant3d.io.images import read_image
-from plant3d.tasks.detection_scores import Judged, detection_scores, find_hits
+from plant3d.metrics.detection import MatchedImage, detection_scores, true_positives
 
 IOU = 0.4
 
@@ -34,7 +34,9 @@ def main():
             seconds, pixels = seconds + time.perf_counter() - start, pixels + image.width * image.height
             trees = np.zeros(len(boxes), int)
             judged.append(
-                Judged(source.path, image.size, found, boxes, trees, find_hits(found, boxes, trees, [IOU]))
+                MatchedImage(
+                    source.path, image.size, found, boxes, trees, true_positives(found, boxes, trees, [IOU])
+                )
             )
         scores = detection_scores(judged, 0)
         widths = np.concatenate([image.boxes[:, 2] - image.boxes[:, 0] for image in judged])

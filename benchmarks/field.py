@@ -16,7 +16,7 @@ import pandas as pd
 from scipy.spatial import KDTree
 
 import plant3d
-from plant3d.io.las import write_chunks
+from plant3d.io.clouds.las import write_chunks
 from plant3d.simulation import grow_maize, sample_surfaces, shoot_traits
 from plant3d.simulation.corn_field import ground_height, grow_field
 from plant3d.simulation.occlusion import turned

@@ -18,15 +18,15 @@ import rasterio
 
 import plant3d
 from benchmarks import field
-from plant3d.geometry.bare_earth import bare_earth
+from plant3d.geometry.orchard.dtm import estimate_dtm
+from plant3d.io.clouds.las import write_chunks
 from plant3d.io.colour import colour_attributes
 from plant3d.io.crs import parse_crs
-from plant3d.io.las import write_chunks
 from plant3d.pipelines import orchard
-from plant3d.pipelines.survey.estimator import Estimator
+from plant3d.pipelines.orchard_surveys.estimator import Estimator
 from plant3d.predictors.lai import LaiPredictor, TreeScan, lai_scores
-from plant3d.simulation.orchard_dataset import CRS, ORIGIN
-from plant3d.simulation.survey import Flight, survey_orchard
+from plant3d.simulation.orchard.dataset import CRS, ORIGIN
+from plant3d.simulation.orchard.survey import Flight, survey_orchard
 
 WITHIN_M = 0.75
 run = partial(field.run, verb="orchard", table="trees.csv")
@@ -81,7 +81,7 @@ def forests(folder, scratch):
     field.match(orchard(folder / "MixedConifer.laz", scratch / "conifers").trees, theirs, 2.0)
     cloud = plant3d.read(folder / "Topography.laz")
     xyz = cloud.xyz - cloud.xyz.min(axis=0)
-    errors = np.abs(xyz[:, 2] - bare_earth(xyz, np.sqrt(np.ptp(xyz, axis=0)[:2].prod() / len(xyz))).at(xyz))
+    errors = np.abs(xyz[:, 2] - estimate_dtm(xyz, np.sqrt(np.ptp(xyz, axis=0)[:2].prod() / len(xyz))).at(xyz))
     median, high = np.quantile(errors[cloud.attributes["classification"] == 2], [0.5, 0.95])
     print(
         f"Topography's ground points lie {median:.2f} m from our ground (median), and 95% within {high:.2f} m"
@@ -119,7 +119,7 @@ def estimators():
         trees, lai = [trees[row] for row in order], grown.trees["lai"].to_numpy()[order]
         read = lai * rng.lognormal(0, 0.05, 60)
         for (name, model), count in product(models.items(), (5, 10, 20, 40)):
-            model.settle(trees[:count], read[:count])
+            model.fit_leave_one_out(trees[:count], read[:count])
             new = model.estimate(trees[count:])
             inside = ((new["lai_low"] <= read[count:]) & (read[count:] <= new["lai_high"])).mean()
             rows.append((name, count, lai_scores(new["lai"].to_numpy(), lai[count:])["r2"], inside))
@@ -140,7 +140,7 @@ def scale(count, scratch):
     block, side = survey_orchard(rng, 100, flight=flight), round(np.sqrt(count / 100))
     size = np.array(block.ortho.shape[1::-1]) * block.pixel_m
     level = block.xyz.copy()
-    level[:, 2] -= bare_earth(level, 0.06).at(level)
+    level[:, 2] -= estimate_dtm(level, 0.06).at(level)
     corners = [ORIGIN + np.append(size * [column, row], 0) for row in range(side) for column in range(side)]
     cloud = partial(plant3d.Cloud, attributes=colour_attributes(block.colours), crs=parse_crs(CRS).to_wkt())
     like = cloud(level + np.array(corners)[np.arange(len(level)) % len(corners)])

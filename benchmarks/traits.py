@@ -13,8 +13,8 @@ from scipy.spatial import KDTree
 
 import plant3d
 from plant3d.io import find_clouds
+from plant3d.metrics.organs import MATCH, leaf_overlaps, score_organs
 from plant3d.simulation import grow_maize, sample_surfaces, shoot_traits
-from plant3d.tasks.organ_scores import MATCH, leaf_overlaps, score_organs
 
 
 def r_squared(found, true):

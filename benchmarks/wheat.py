@@ -15,13 +15,13 @@ import torch
 
 from benchmarks import field
 from plant3d import load_model
-from plant3d.io.descriptions import EXAMPLE
+from plant3d.io.datasets.described_photos import read_photo_set
+from plant3d.io.datasets.descriptions import EXAMPLE
 from plant3d.io.images import Photo, read_image
-from plant3d.io.photo_sets import read_photo_set
+from plant3d.metrics.generation import r_precision
 from plant3d.pipelines import simulate
-from plant3d.predictors.wheat import METHODS
-from plant3d.simulation.wheat_dataset import write_wheat_dataset
-from plant3d.tasks.image_scores import r_precision
+from plant3d.predictors.wheat_reconstruction import METHODS
+from plant3d.simulation.wheat.dataset import write_wheat_dataset
 
 run = partial(field.run, verb="wheat", table="photos.csv")
 

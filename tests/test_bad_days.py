@@ -14,8 +14,10 @@ import torch
 
 import plant3d
 from plant3d import InputError, cli
-from plant3d.io import staged_results, table_files, tables
-from plant3d.io.formats import MODULES
+from plant3d.io import staged_results
+from plant3d.io.clouds.formats import MODULES
+from plant3d.io.tables.files import MOST_BYTES
+from plant3d.io.tables.reading import read_table
 from plant3d.predictors.checkpoints import WEIGHTS, save_checkpoint
 
 resource = pytest.importorskip("resource")
@@ -97,10 +99,10 @@ def test_oversized_clouds_and_tables_are_refused(tmp_path, maize):
         plant3d.read(tmp_path / "plant.ply", most_points=499)
     (table := tmp_path / "log.csv").write_text("lai\n" + "1" * 200_000)
     with pytest.raises(InputError, match="not a table"):
-        tables.read_table(table, "lai")
-    os.truncate(table, table_files.MOST_BYTES + 1)
+        read_table(table, "lai")
+    os.truncate(table, MOST_BYTES + 1)
     with pytest.raises(InputError, match="over 200 MB"):
-        tables.read_table(table, "lai")
+        read_table(table, "lai")
 
 
 def test_a_checkpoint_with_unknown_settings_is_named(tmp_path):

@@ -8,9 +8,9 @@ from plant3d import pipelines
 from plant3d.processes import is_first_process
 
 if TYPE_CHECKING:
-    from plant3d.pipelines.survey.results import OrchardResults
-    from plant3d.pipelines.trait_tables import TraitResults
-    from plant3d.pipelines.wheat_photos import WheatResults
+    from plant3d.pipelines.corn_scans.tables import TraitResults
+    from plant3d.pipelines.orchard_surveys.results import OrchardResults
+    from plant3d.pipelines.wheat_photos.photos import WheatResults
 
 
 def info(as_json: bool, **options: Any) -> None:
@@ -49,7 +49,7 @@ def corn(**options: Any) -> int:
 
 
 def orchard(**options: Any) -> int:
-    """Find and measure every tree in a drone survey, and with field readings give each an LAI."""
+    """Find and measure every tree in a UAV (drone) survey, and with field readings give each an LAI."""
     return _report(pipelines.orchard(**options))
 
 
@@ -77,7 +77,7 @@ def generate(**options: Any) -> None:
 
 
 def evaluate(as_json: bool, **options: Any) -> None:
-    """Score a model on plants, trees or photos whose truth is known."""
+    """Score a model on plants, trees or photos with ground truth."""
     from plant3d.report.scores import format_scores
 
     scores = pipelines.evaluate(**options)

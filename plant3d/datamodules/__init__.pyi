@@ -1,4 +1,4 @@
-from .citrus import CitrusDataModule as CitrusDataModule
+from .citrus_lai import CitrusDataModule as CitrusDataModule
 from .corn import CornDataModule as CornDataModule
 from .detection import DetectionDataModule as DetectionDataModule
-from .wheat import WheatDataModule as WheatDataModule
+from .wheat_reconstruction import WheatDataModule as WheatDataModule

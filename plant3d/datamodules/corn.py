@@ -8,12 +8,12 @@ from torch.utils.data import DataLoader
 
 from plant3d.cloud import Axis
 from plant3d.datamodules.base import PlantData
-from plant3d.datamodules.corn_folders import Plant, find_plants, resplit, split_plants
-from plant3d.datamodules.corn_samples import ScoredScans, Shapes, TrainingPairs, check_upright
-from plant3d.datamodules.organ_samples import LabelledPlants, LabelledSamples, check_labelled
+from plant3d.datamodules.folders.corn import Plant, find_plants, resplit, split_plants
+from plant3d.datamodules.samples.completion import ScoredScans, Shapes, TrainingPairs, check_upright
+from plant3d.datamodules.samples.organs import LabelledPlants, LabelledSamples, check_labelled
 from plant3d.errors import InputError, check_settings
-from plant3d.predictors.corn import Preparation, Protocol
-from plant3d.simulation.corn_dataset import SIMULATOR_VERSION, write_corn_dataset
+from plant3d.predictors.corn_completion import Preparation, Protocol
+from plant3d.simulation.corn.dataset import SIMULATOR_VERSION, write_corn_dataset
 
 
 class CornDataModule(PlantData[Plant]):

@@ -8,8 +8,8 @@ from torch import Tensor
 from torch.utils.data import DataLoader
 
 from plant3d.datamodules.base import PlantData
-from plant3d.datamodules.photo_folders import LabelledImage, find_labelled, split_labelled
-from plant3d.datamodules.photo_samples import Images, TrainingViews, collate_views
+from plant3d.datamodules.folders.labelled_images import LabelledImage, find_labelled, split_labelled
+from plant3d.datamodules.samples.boxes import Images, TrainingViews, collate_views
 from plant3d.errors import check_settings
 from plant3d.simulation.photo_sets import SIMULATOR_VERSION, write_crown_photos, write_leaf_photos
 

@@ -1,5 +1,7 @@
 """Boxes in images, as (N, 4) arrays of xmin, ymin, xmax and ymax in pixels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import shapely
 
@@ -17,10 +19,10 @@ def overlaps(first: np.ndarray, second: np.ndarray) -> tuple[np.ndarray, np.ndar
     return one, other, shared / (areas.sum(axis=0) - shared), shared / areas.min(axis=0)
 
 
-def merge_boxes(
+def non_max_suppression(
     boxes: np.ndarray, scores: np.ndarray, most_iou: float, most_inside: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Rows of the boxes that no better one overlaps by more than these shares, best first, and their boxes.
+    """NMS: rows of the boxes that no better one overlaps by more than these shares, best first, and their boxes.
 
     Each is averaged, by score, with those that nearly coincide with it.
     """
@@ -43,11 +45,12 @@ def merge_boxes(
     return order[kept], sums[kept, :4] / sums[kept, 4:]
 
 
-def match_boxes(found: np.ndarray, truth: np.ndarray, least_iou: float) -> np.ndarray:
-    """(N,) the true box that each found one claims, or -1. Found boxes come best first, and each true one goes once."""
+def match_boxes(found: np.ndarray, truth: np.ndarray, least_ious: Sequence[float] | np.ndarray) -> np.ndarray:
+    """(N, IoUs) the true box that each found one claims, or -1. Found boxes come best first; a true one goes once."""
     one, other, iou, _ = overlaps(found, truth)
-    claimed, taken = np.full(len(found), -1), np.zeros(len(truth), bool)
-    for pair in np.lexsort((-iou, one)):
-        if iou[pair] >= least_iou and claimed[one[pair]] < 0 and not taken[other[pair]]:
-            claimed[one[pair]], taken[other[pair]] = other[pair], True
+    claimed, taken = np.full((len(found), len(least_ious)), -1), np.zeros((len(truth), len(least_ious)), bool)
+    order = np.lexsort((-iou, one))
+    for pair in order[iou[order] >= min(least_ious)]:
+        free = (iou[pair] >= np.asarray(least_ious)) & (claimed[one[pair]] < 0) & ~taken[other[pair]]
+        claimed[one[pair], free], taken[other[pair], free] = other[pair], True
     return claimed

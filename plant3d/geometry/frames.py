@@ -1,62 +1,138 @@
-"""The invertible change of coordinates between a user's plant and what a network sees."""
+"""From a file's coordinates to true metres with z up, and back."""
 
 from dataclasses import dataclass
+from typing import NamedTuple, Self
 
 import numpy as np
 
-from plant3d.geometry.sampling import random_subset
-from plant3d.geometry.stems import find_stem
+from plant3d.cloud import METRES_PER_UNIT, Axis, Cloud
+from plant3d.errors import InputError
+from plant3d.io.crs import WGS84, WGS84_3D, crs_units, parse_crs, reproject
+
+LAST_AXIS = {"x": [1, 2, 0], "y": [2, 0, 1], "z": [0, 1, 2]}  # orders that keep the handedness
+SCALE_TOLERANCE = 0.002  # a projection whose scale is truer than this, such as UTM, is taken as it is
+PROBE_M, DEGREE_M = 10.0, 1e5
 
 
 @dataclass(frozen=True)
-class Frame:
-    """Origin (3,), rotation (3, 3) with the frame's axes as rows, and scale (3,), all in float64."""
+class LocalFrame:
+    """Local coordinates are `(xyz - origin) @ matrix`: metres near zero, where float32 holds them.
+
+    Over a few kilometres any CRS is that linear, to a thousandth. Map coordinates are those of tables: the file's
+    two that are not `up`, or all three of an earth-centred one.
+    """
 
     origin: np.ndarray
-    rotation: np.ndarray
-    scale: np.ndarray
+    matrix: np.ndarray
+    up: Axis = "z"
+    crs: str | None = None
+    in_degrees: bool = False
+    earth_centred: bool = False
 
-    def apply(self, xyz: np.ndarray) -> np.ndarray:
-        """(N, 3) in the user's coordinates to float32 in the frame."""
-        return ((xyz - self.origin) @ (self.rotation.T / self.scale)).astype(np.float32)
+    @classmethod
+    def near(cls, cloud: Cloud) -> Self:
+        """The frame around a cloud that holds only measured points."""
+        origin = np.median(cloud.xyz[:: len(cloud) // 20_000 + 1], axis=0)
+        crs = parse_crs(cloud.crs)
+        stated = crs is not None and crs_units(cloud.crs)[0] == cloud.unit  # or else --unit has overruled it
+        if crs is not None and stated and crs.is_geocentric:
+            matrix = _east_north_up(origin, str(cloud.crs)) * cloud.metres_per_unit[0]
+            return cls(origin, matrix, crs=cloud.crs, earth_centred=True)
+        in_degrees = stated and cloud.unit == "degree"
+        if in_degrees:
+            matrix = np.diag([DEGREE_M, DEGREE_M, METRES_PER_UNIT[cloud.z_unit or "m"]])
+        else:
+            matrix = np.diag(cloud.metres_per_unit)
+        if crs is not None and stated and (in_degrees or (crs.is_projected and cloud.up == "z")):
+            matrix[:2, :2] = _true_scale(origin, str(cloud.crs), matrix[0, 0], in_degrees)
+        return cls(origin, matrix[:, LAST_AXIS[cloud.up]], cloud.up, cloud.crs, in_degrees)
 
-    def invert(self, points: np.ndarray) -> np.ndarray:
-        """(N, 3) in the frame to float64 in the user's coordinates."""
-        return (points * self.scale) @ self.rotation + self.origin
+    @property
+    def map_columns(self) -> list[str]:
+        return ["x", "y", "z"][: 3 if self.earth_centred else 2]
+
+    def to_local(self, xyz: np.ndarray) -> np.ndarray:
+        return (xyz - self.origin) @ self.matrix
+
+    def to_file(self, local: np.ndarray) -> np.ndarray:
+        return local @ np.linalg.inv(self.matrix) + self.origin
+
+    def to_map(self, local: np.ndarray) -> np.ndarray:
+        """(N, 2) or (N, 3) local positions to their `map_columns`."""
+        xyz = self.to_file(np.pad(local, ((0, 0), (0, 3 - local.shape[1]))))
+        return xyz if self.earth_centred else np.delete(xyz, "xyz".index(self.up), axis=1)
+
+    def map_table(self, local: np.ndarray, decimals: int = 4) -> dict[str, np.ndarray]:
+        """The same by name, rounded to `decimals` of a metre or a foot; degrees get five more."""
+        places = self.to_map(local).round(decimals + 5 * self.in_degrees)
+        return dict(zip(self.map_columns, places.T, strict=True))
+
+    def from_map(self, places: np.ndarray) -> np.ndarray:
+        """`map_columns` to (N, 2) local positions."""
+        if not self.earth_centred:
+            up = "xyz".index(self.up)
+            places = np.insert(np.asarray(places[:, :2], float), up, self.origin[up], axis=1)
+        elif places.shape[1] < 3:
+            raise InputError(
+                "The scan is earth-centred, where x and y alone are no place. Give longitude and latitude, or z too."
+            )
+        return self.to_local(places)[:, :2]
+
+    def to_crs(self, local: np.ndarray, crs: str) -> np.ndarray:
+        """(N, 2) local positions to (N, 2) in another CRS. The frame must have its own."""
+        return reproject(self.to_map(local), str(self.crs), crs)[:, :2]
+
+    def from_crs(self, xy: np.ndarray, crs: str) -> np.ndarray:
+        """The reverse of `to_crs`."""
+        if not self.earth_centred:
+            return self.from_map(reproject(xy, crs, str(self.crs)))
+        height = reproject(self.origin[None], str(self.crs), WGS84_3D)[0, 2]
+        places = np.insert(reproject(xy, crs, WGS84), 2, height, axis=1)
+        return self.from_map(reproject(places, WGS84_3D, str(self.crs)))
 
 
-def plant_frame(xyz: np.ndarray) -> Frame:
-    """The frame of an (N, 3) plant with z up, worked out from these points alone.
+class ScanArea(NamedTuple):
+    """Where a scan lies: its frame, and (N, 2) local positions from all over it."""
 
-    The stem is the z axis, with the origin half-way up. The leaves spread most along x. One scale for all
-    axes makes the longest side 1.
-    """
-    points = xyz[random_subset(len(xyz), 4096)]
-    stem = find_stem(points)
-    rotation = _main_plane(points - stem.point, stem.direction)
-    # Quantiles, so that a stray point does not shrink the plant.
-    low, high = np.quantile((points - stem.point) @ rotation.T, [0.002, 0.998], axis=0)
-    origin = stem.point + stem.direction * (low[2] + high[2]) / 2
-    return Frame(origin, rotation, np.full(3, (high - low).max()))
+    frame: LocalFrame
+    xy: np.ndarray
+
+    def middle(self) -> str:
+        """In map coordinates, for a message."""
+        return str([float(v[0]) for v in self.frame.map_table(self.xy.mean(axis=0)[None], 1).values()])
 
 
-def paper_frame(xyz: np.ndarray) -> Frame:
-    """The corn paper's preparation: stalk and main plane aligned, then Eq. 9.
-
-    Eq. 9 centres on the mean and scales each axis by its own extent, which distorts angles and areas.
-    """
-    rotation = plant_frame(xyz).rotation
-    mean = xyz.mean(axis=0)
-    extent = np.ptp((xyz - mean) @ rotation.T, axis=0)
-    return Frame(mean, rotation, np.maximum(extent, 1e-6 * extent.max()))
+def _east_north_up(origin: np.ndarray, crs: str) -> np.ndarray:
+    longitude, latitude = np.radians(reproject(origin[None], crs, WGS84_3D)[0, :2])
+    east = np.array([-np.sin(longitude), np.cos(longitude), 0])
+    up = np.array(
+        [np.cos(longitude) * np.cos(latitude), np.sin(longitude) * np.cos(latitude), np.sin(latitude)]
+    )
+    return np.column_stack([east, np.cross(up, east), up])
 
 
-def _main_plane(points: np.ndarray, up: np.ndarray) -> np.ndarray:
-    across = points - np.outer(points @ up, up)
-    # The small shift keeps `up` from being chosen when all points lie on the stem.
-    spread = across.T @ across - np.outer(up, up) * 1e-6 * np.einsum("ij,ij->", points, points)
-    main = np.linalg.eigh(spread)[1][:, -1]
-    along = across @ main
-    if along @ (along * along) < 0:  # the side that reaches farther is +x
-        main = -main
-    return np.stack([main, np.cross(up, main), up])
+def _true_scale(origin: np.ndarray, crs: str, nominal: float, in_degrees: bool) -> np.ndarray:
+    """(2, 2) metres on the ellipsoid for each unit of x and y, without turning them."""
+    from pyproj import Geod
+
+    step, plain = PROBE_M / nominal, nominal * np.eye(2)
+    try:
+        longitude, latitude = reproject(origin[:2] + step * np.array([[0, 0], [1, 0], [0, 1]]), crs, WGS84).T
+    except InputError:  # a site's own grid, with no place on the earth
+        return plain
+    bearing, _, distance = Geod(ellps="WGS84").inv(
+        longitude[[0, 0]], latitude[[0, 0]], longitude[1:], latitude[1:]
+    )
+    steps = (
+        np.column_stack([np.sin(np.radians(bearing)), np.cos(np.radians(bearing))]) * distance[:, None] / step
+    )
+    if not np.isfinite(steps).all():
+        if in_degrees:
+            raise InputError(
+                "Its CRS is in degrees, but its positions are not. Correct the CRS, or pass --unit."
+            )
+        return plain
+    axes, scales, _ = np.linalg.svd(steps)
+    if not in_degrees and abs(scales / nominal - 1).max() < SCALE_TOLERANCE:
+        return plain
+    return axes * scales @ axes.T

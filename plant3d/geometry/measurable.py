@@ -8,10 +8,10 @@ import numpy as np
 
 from plant3d.cloud import Axis, Cloud, Unit
 from plant3d.errors import InputError
-from plant3d.geometry.local_frame import LocalFrame
+from plant3d.geometry.frames import LocalFrame
 from plant3d.geometry.meshes import with_surface_points
+from plant3d.geometry.plant.checks import FEWEST_POINTS, check_extent
 from plant3d.geometry.sampling import random_subset
-from plant3d.geometry.single_plant import FEWEST_POINTS, check_extent
 from plant3d.io import read_chunks
 
 NOISE_CLASSES = (7, 18)

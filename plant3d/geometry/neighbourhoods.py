@@ -1,4 +1,4 @@
-"""Each point's nearest neighbours, and the plane through them."""
+"""Each point's nearest neighbours, and the plane that PCA fits to them."""
 
 from typing import NamedTuple
 
@@ -24,7 +24,7 @@ def neighbours(points: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return distance.astype(np.float32), index.astype(np.int32)
 
 
-def fit_planes(points: np.ndarray, index: np.ndarray) -> Planes:
+def pca_planes(points: np.ndarray, index: np.ndarray) -> Planes:
     """The least-squares plane through each of the (N, 3) points' (N, K) neighbours."""
     parts = [_fit(points, index, slice(start, start + AT_ONCE)) for start in range(0, len(points), AT_ONCE)]
     return Planes(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,4 +1,4 @@
-"""Choosing points from a cloud."""
+"""Downsampling a cloud: at random, by voxel, or evenly."""
 
 import numpy as np
 
@@ -14,7 +14,7 @@ def voxel_keys(xyz: np.ndarray, side: float) -> np.ndarray:
     return cells @ np.array([2**42, 2**21, 1])[: xyz.shape[1]]
 
 
-def first_in_voxel(xyz: np.ndarray, side: float) -> np.ndarray:
+def voxel_downsample(xyz: np.ndarray, side: float) -> np.ndarray:
     """(N,) mask of the first of the points in each voxel."""
     first = np.zeros(len(xyz), dtype=bool)
     first[np.unique(voxel_keys(xyz, side), return_index=True)[1]] = True
@@ -34,5 +34,5 @@ def spread_sample(xyz: np.ndarray, count: int, side: float, rng: np.random.Gener
     """
     order = rng.permutation(len(xyz))
     chosen = np.zeros(len(xyz), dtype=bool)
-    chosen[np.argsort(~first_in_voxel(xyz[order], side), kind="stable")[:count]] = True
+    chosen[np.argsort(~voxel_downsample(xyz[order], side), kind="stable")[:count]] = True
     return np.resize(order[chosen], count)

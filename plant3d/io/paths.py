@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from plant3d.errors import InputError
-from plant3d.io.formats import KNOWN_SUFFIXES, MODULES
+from plant3d.io.clouds.formats import KNOWN_SUFFIXES, MODULES
 from plant3d.io.outputs import files_under
 from plant3d.io.provenance import TABLE_COLUMNS, unrecorded_completion, written_in
 

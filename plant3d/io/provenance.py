@@ -11,10 +11,10 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 
 from plant3d.errors import InputError
-from plant3d.io.formats import MODULES
-from plant3d.io.notes import sidecar_path
+from plant3d.io.clouds.formats import MODULES
+from plant3d.io.clouds.notes import sidecar_path
 from plant3d.io.outputs import file_digest, file_stems, files_under
-from plant3d.io.spreadsheet import unescape
+from plant3d.io.tables.spreadsheet import unescape
 
 RECORDS = ".plant3d"
 REPORT_TITLE = b"<title>plant3d "
@@ -83,7 +83,7 @@ def written_in(folder: Path) -> list[Written]:
 
 def unrecorded_completion(folder: Path, name: str) -> Written | None:
     """The first release's `complete` left no report: its results are clouds of measured points, then added ones."""
-    from plant3d.io.reading import read
+    from plant3d.io.clouds.reading import read
 
     with suppress(InputError):
         added = read(folder / name).synthetic
@@ -168,7 +168,7 @@ def _rows(path: Path, columns: set[str]) -> list[dict[str, str]] | None:
 
 
 def _is_labelled(path: Path) -> bool:
-    from plant3d.io.reading import read
+    from plant3d.io.clouds.reading import read
 
     with suppress(InputError):
         return {"organ", "synthetic"} <= read(path).attributes.keys()

@@ -98,6 +98,11 @@ def f_score(
         _mean((distances.sqrt() < threshold).to(distances.dtype), length)
         for (distances, _), length in zip(mutual_nearest(predicted, target, *lengths), lengths, strict=True)
     )
+    return harmonic_mean(precision, recall)
+
+
+def harmonic_mean(precision: Tensor, recall: Tensor) -> Tensor:
+    """The F-score of a precision and a recall; 0 if both are."""
     return 2 * precision * recall / (precision + recall).clamp_min(1e-30)
 
 

@@ -11,11 +11,11 @@ from PIL import Image
 from plant3d.errors import InputError, naming
 from plant3d.io import staged_results
 from plant3d.io.bands import Bands
-from plant3d.io.box_labels import EDGES
+from plant3d.io.datasets.box_labels import EDGES
 from plant3d.io.images import MapImage, Raster, open_image, shrink_to
 from plant3d.io.outputs import file_stems
 from plant3d.io.paths import Paths, find_images
-from plant3d.io.tables import write_table
+from plant3d.io.tables.writing import write_table
 from plant3d.pipelines.batches import each_file, plant_pool
 from plant3d.predictors.checkpoints import own_or_bundled
 from plant3d.predictors.detection import Detections, Detector

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from plant3d.cloud import Axis, Unit
+from plant3d.io.clouds.reading import read_chunks
 from plant3d.io.crs import parse_crs
-from plant3d.io.reading import read_chunks
 
 
 def describe(path: str | Path, unit: Unit | None = None, up: Axis = "z") -> dict[str, Any]:

@@ -10,13 +10,13 @@ from plant3d.io.outputs import files_under
 from plant3d.io.provenance import SIMULATED, written_in
 
 WRITERS = {  # by crop and kind: the function that writes them, and the most plants that it can manage
-    ("corn", "plants"): ("corn_dataset:write_corn_dataset", math.inf),
-    ("corn", "field"): ("corn_dataset:write_corn_field", 300),
-    ("orchard", "plants"): ("orchard_dataset:write_tree_dataset", math.inf),
-    ("orchard", "field"): ("orchard_dataset:write_survey", 400),
+    ("corn", "plants"): ("corn.dataset:write_corn_dataset", math.inf),
+    ("corn", "field"): ("corn.dataset:write_corn_field", 300),
+    ("orchard", "plants"): ("orchard.dataset:write_tree_dataset", math.inf),
+    ("orchard", "field"): ("orchard.dataset:write_survey", 400),
     ("orchard", "photos"): ("photo_sets:write_crown_photos", math.inf),
-    ("wheat", "plants"): ("wheat_dataset:write_wheat_dataset", math.inf),
-    ("wheat", "field"): ("wheat_dataset:write_wheat_trial", math.inf),
+    ("wheat", "plants"): ("wheat.dataset:write_wheat_dataset", math.inf),
+    ("wheat", "field"): ("wheat.dataset:write_wheat_trial", math.inf),
     ("wheat", "photos"): ("photo_sets:write_leaf_photos", math.inf),
 }
 

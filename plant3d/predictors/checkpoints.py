@@ -15,12 +15,12 @@ from plant3d.io import atomic_path
 FORMAT_VERSION = 1
 WEIGHTS = Path(__file__).parents[1] / "weights"
 PREDICTORS = {  # by module and class, so that a job imports only its own
-    "corn_completion": "corn:CornPredictor",
-    "corn_organs": "organs:OrganPredictor",
+    "corn_completion": "corn_completion:CornPredictor",
+    "corn_organs": "corn_organs:OrganPredictor",
     "citrus_lai": "lai:LaiPredictor",
-    "citrus_detection": "detection:CrownDetector",
-    "wheat_detection": "leaves:LeafDetector",
-    "wheat_reconstruction": "wheat:wheat_predictor",
+    "citrus_detection": "citrus_detection:CrownDetector",
+    "wheat_detection": "wheat_detection:LeafDetector",
+    "wheat_reconstruction": "wheat_reconstruction:wheat_predictor",
 }
 
 

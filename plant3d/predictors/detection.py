@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from plant3d.errors import check_settings
-from plant3d.geometry.boxes import merge_boxes
+from plant3d.geometry.boxes import non_max_suppression
 from plant3d.io.images import BLANK, Photo, Raster
 from plant3d.models.detection.yolo import STRIDES, Yolo
 from plant3d.models.detection.yolov5 import YoloV5
@@ -34,9 +34,9 @@ class Detections(NamedTuple):
     def select(self, rows: np.ndarray) -> Self:
         return type(self)(self.boxes[rows], self.scores[rows], self.classes[rows])
 
-    def merged(self, most_iou: float, most_inside: float = 1.0) -> Self:
+    def after_nms(self, most_iou: float, most_inside: float = 1.0) -> Self:
         """One box for each object, whatever its class, best first."""
-        rows, boxes = merge_boxes(self.boxes, self.scores, most_iou, most_inside)
+        rows, boxes = non_max_suppression(self.boxes, self.scores, most_iou, most_inside)
         return self.select(rows)._replace(boxes=boxes)
 
     @classmethod
@@ -105,7 +105,7 @@ class CrownDetector(Detector):
     def find(self, image: Raster, threshold: float) -> Detections:
         parts = [part for shrink in PYRAMID for part in self._tiles(image, shrink, threshold)]
         # A bough lies within its crown, and a crown within a clump: the surer box stays.
-        found = Detections.joined(parts).merged(0.45, 0.75)
+        found = Detections.joined(parts).after_nms(0.45, 0.75)
         return found._replace(boxes=found.boxes.clip(0, np.tile(image.size, 2)))
 
     def _tiles(self, image: Raster, shrink: int, threshold: float) -> Iterator[Detections]:
@@ -125,7 +125,7 @@ class CrownDetector(Detector):
                     & (widths >= narrowest)
                     & (widths <= widest)
                 )
-                yield found._replace(boxes=boxes * shrink).select(own).merged(0.45)
+                yield found._replace(boxes=boxes * shrink).select(own).after_nms(0.45)
 
 
 def _spans(length: int) -> list[tuple[int, int, tuple[int, int]]]:

@@ -9,8 +9,8 @@ from torch import Tensor
 from plant3d.io.images import Raster
 from plant3d.models.blocks.crops import cut_crops
 from plant3d.models.wheat.grass_parameters import FOOT, GrassParameters
-from plant3d.simulation.fitting import Organ, fit_grass
-from plant3d.simulation.wheat import Grass
+from plant3d.simulation.wheat.fitting import Organ, fit_grass
+from plant3d.simulation.wheat.growth import Grass
 
 MARGIN, LEAST_MARGIN = 1.2, 0.02  # of a crop: in its box's sides, and in the plant's
 WORKING_SIDE = 400

@@ -5,8 +5,8 @@ from dataclasses import replace
 import numpy as np
 
 from plant3d.errors import InputError
-from plant3d.io.descriptions import Description
-from plant3d.simulation.wheat import MOST_TILLERS, RIPE, Genotype, Grass, grow_wheat, plant_height
+from plant3d.io.datasets.descriptions import Description
+from plant3d.simulation.wheat.growth import MOST_TILLERS, RIPE, Genotype, Grass, grow_wheat, plant_height
 
 TRIES = 250
 MOST_STRETCH = 2.5

@@ -13,7 +13,7 @@ from scipy.special import chdtri, ndtri
 from torch import Tensor, nn
 
 from plant3d.errors import InputError
-from plant3d.geometry.crown_traits import (
+from plant3d.geometry.orchard.crown_traits import (
     COUNTED_FEATURES,
     COUNTED_STATISTICS,
     FEWEST_POINTS,
@@ -22,7 +22,7 @@ from plant3d.geometry.crown_traits import (
     crown_features,
 )
 from plant3d.geometry.sampling import random_subset
-from plant3d.models.lai.base import LaiNetwork, Trees, steadied, unsteadied
+from plant3d.models.lai.base import LaiNetwork, Trees, from_log_lai, log_lai
 from plant3d.models.lai.canopy_fusion import CanopyFusion
 from plant3d.models.lai.paper import PCNet, VoVNet, VPNet
 from plant3d.models.lai.regressions import Calibrated, Ridge
@@ -67,7 +67,7 @@ class LaiPredictor(nn.Module):
     """An estimator, with what it has learnt about its own limits.
 
     Attributes:
-        margin: Half the interval's width, on the scale of `steadied`.
+        margin: Half the interval's width, on the scale of `log_lai`.
         lai_range: (2,) the lowest and highest LAI of the trees that it knows; `ranges` (2, 14) are their statistics'.
         densities: (2,) the lowest and highest point density of their surveys; 0 if that is not known.
         knows_photos: Whether their images were photos, and not pictures of their points.
@@ -121,15 +121,15 @@ class LaiPredictor(nn.Module):
         parts = []
         for start in range(0, len(prepared), AT_ONCE):
             trees = self.stack(prepared[start : start + AT_ONCE])
-            lai, reach = self.network(trees).clamp(min=0), self.margin * self.network.doubt(trees)
+            lai, reach = self.network(trees).clamp(min=0), self.margin * self.network.predictive_spread(trees)
             slack = RANGE_SLACK * (self.ranges[1] - self.ranges[0]) + 0.1
             unlike = (trees["statistics"] < self.ranges[0] - slack) | (
                 trees["statistics"] > self.ranges[1] + slack
             )
             columns = {
                 "lai": lai,
-                "lai_low": unsteadied(steadied(lai) - reach),
-                "lai_high": unsteadied(steadied(lai) + reach),
+                "lai_low": from_log_lai(log_lai(lai) - reach),
+                "lai_high": from_log_lai(log_lai(lai) + reach),
                 "outside_range": (lai < self.lai_range[0]) | (lai > self.lai_range[1]) | unlike.any(dim=1),
             }
             parts.append(pd.DataFrame({name: values.cpu().numpy() for name, values in columns.items()}))
@@ -138,12 +138,14 @@ class LaiPredictor(nn.Module):
         )
 
     @torch.no_grad()
-    def settle(self, prepared: Sequence[Trees], lai: np.ndarray, errors: ArrayLike = ()) -> np.ndarray | None:
+    def calibrate(
+        self, prepared: Sequence[Trees], lai: np.ndarray, errors: ArrayLike = ()
+    ) -> np.ndarray | None:
         """Learn the range of these trees, and the interval's width.
 
         Args:
             lai: (N,) their readings.
-            errors: On the scale of `steadied`, of trees that the network was not trained on.
+            errors: On the scale of `log_lai`, of trees that the network was not trained on.
 
         Returns:
             From an estimator that is fitted here, (N,) each tree's LAI as the other trees give it.
@@ -151,18 +153,18 @@ class LaiPredictor(nn.Module):
         trees, readings = self.stack(prepared), self.margin.new_tensor(lai)
         self.lai_range.copy_(torch.stack(readings.aminmax()))
         self.ranges.copy_(torch.stack(trees["statistics"].aminmax(dim=0)))
-        if (crossed := self.network.settle(trees, readings)) is not None:
-            # A known tree's own leverage already widens its left-out error, as `doubt` will widen a new tree's.
-            shrinkage = (2 - self.network.doubt(trees).square()).clamp(min=0.05).sqrt()
-            errors = ((steadied(crossed) - steadied(readings)) * shrinkage).cpu().numpy()
+        if (leave_one_out := self.network.fit_leave_one_out(trees, readings)) is not None:
+            # A known tree's leverage already widens its leave-one-out error, as it will widen a new tree's.
+            shrinkage = (2 - self.network.predictive_spread(trees).square()).clamp(min=0.05).sqrt()
+            errors = ((log_lai(leave_one_out) - log_lai(readings)) * shrinkage).cpu().numpy()
         else:
             # The validation trees also chose the checkpoint, and a few can always be fitted by luck.
-            errors = np.append(errors, [float(steadied(readings).std())] * SOBERING_ERRORS)
+            errors = np.append(errors, [float(log_lai(readings).std())] * SOBERING_ERRORS)
         self.margin.fill_(
             ndtri((1 + CONFIDENCE) / 2)
             * np.sqrt(np.square(errors).sum() / chdtri(np.size(errors), ASSURANCE))
         )
-        return None if crossed is None else crossed.cpu().numpy()
+        return None if leave_one_out is None else leave_one_out.cpu().numpy()
 
     def stack(self, prepared: Sequence[Trees]) -> Trees:
         return {

@@ -7,12 +7,12 @@ from typing import Self
 
 import numpy as np
 
-from plant3d.geometry.frames import plant_frame
-from plant3d.geometry.single_plant import FEWEST_POINTS
-from plant3d.geometry.traits import Traits, measure_traits
+from plant3d.geometry.plant.checks import FEWEST_POINTS
+from plant3d.geometry.plant.normalisation import plant_frame
+from plant3d.geometry.plant.traits import Traits, measure_traits
 from plant3d.predictors.checkpoints import own_or_bundled
-from plant3d.predictors.corn import CornPredictor
-from plant3d.predictors.organs import FOREIGN, OrganPredictor
+from plant3d.predictors.corn_completion import CornPredictor
+from plant3d.predictors.corn_organs import FOREIGN, OrganPredictor
 
 LEAST_CONFIDENCE = 0.3  # below this, added points mark where a leaf may be, and are no surface
 FEWEST_MEASURED = 5  # points, without which a leaf is only a guess
@@ -59,7 +59,7 @@ class Phenotyper:
         """
         frame, own = plant_frame(xyz), np.ones(len(xyz), dtype=bool)
         if not alone:
-            kept = self.labeller(xyz, frame, alone=False, opinions=1) != FOREIGN
+            kept = self.labeller(xyz, frame, alone=False, tta_passes=1) != FOREIGN
             if FEWEST_POINTS <= kept.sum() < len(xyz):
                 frame, own = plant_frame(xyz[kept]), kept
         measured, added, confidence = xyz[own], np.empty((0, 3)), np.empty(0, np.float32)

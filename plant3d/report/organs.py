@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.colors import to_rgba_array
 
-from plant3d.geometry.frames import plant_frame
+from plant3d.geometry.plant.normalisation import plant_frame
 from plant3d.report.colours import LEAVES, TRUTH
 from plant3d.report.panels import Panel, draw_panels
 

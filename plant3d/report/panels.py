@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.figure import Figure
 
-from plant3d.geometry.frames import Frame
+from plant3d.geometry.plant.normalisation import Frame
 from plant3d.geometry.sampling import random_subset
 from plant3d.report.figures import save_figure
 

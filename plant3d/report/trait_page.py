@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from plant3d.geometry.plant.traits import LEAF_TRAITS, PLANT_TRAITS, Traits
 from plant3d.geometry.sampling import random_subset, spread_sample
-from plant3d.geometry.traits import LEAF_TRAITS, PLANT_TRAITS, Traits
 from plant3d.report.colours import ADDED, LEAVES, MEASURED, TRUTH
 from plant3d.report.pages import table_data, write_report
 

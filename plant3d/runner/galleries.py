@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from plant3d.datamodules import CornDataModule
-from plant3d.datamodules.corn_samples import ScoredScans
+from plant3d.datamodules.samples.completion import ScoredScans
 from plant3d.io.images import read_image
 from plant3d.predictors.checkpoints import load_model
 from plant3d.report.agreement import draw_agreement

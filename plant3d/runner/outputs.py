@@ -10,7 +10,7 @@ import pandas as pd
 import wandb
 
 from plant3d.errors import InputError
-from plant3d.io.tables import read_table
+from plant3d.io.tables.reading import read_table
 from plant3d.runner.jobs import Job
 from plant3d.training.loggers import wandb_options
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from plant3d.io import atomic_path
-from plant3d.io.tables import write_table
+from plant3d.io.tables.writing import write_table
 from plant3d.report.curves import draw_curves
 from plant3d.report.experiments import draw_table, draw_trends, markdown, method
 from plant3d.runner.definitions import Experiment

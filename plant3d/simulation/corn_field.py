@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plant3d.cloud import Cloud
+from plant3d.simulation.corn.maize import grow_maize
 from plant3d.simulation.grass import shoot_traits
-from plant3d.simulation.maize import grow_maize
 from plant3d.simulation.scanner import Scanner
 from plant3d.simulation.surfaces import Part, Surface, tube
 

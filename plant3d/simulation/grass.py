@@ -9,7 +9,7 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.spatial.transform import Rotation
 
-from plant3d.geometry.leaves import INSERTION_SHARE
+from plant3d.geometry.plant.leaves import INSERTION_SHARE
 from plant3d.simulation.surfaces import Part, Surface, tube
 
 BLADE_ROWS, BLADE_COLUMNS = 49, 9

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from plant3d.geometry.plant.leaves import lowness
 from plant3d.simulation.scanner import visible
 
 Occlusion = Callable[[np.ndarray, np.ndarray | None, np.random.Generator], np.ndarray]
@@ -44,7 +45,7 @@ def tips(points: np.ndarray, organ: np.ndarray | None, rng: np.random.Generator)
         return kept
     for leaf in rng.permutation(leaves)[: max(1, round(len(leaves) * rng.uniform(0.2, 0.6)))]:
         members = np.flatnonzero(organ == leaf)
-        base = members[np.argmin(reach[members] + 0.3 * points[members, 2])]
+        base = members[np.argmin(lowness(points[members]))]
         distance = _squared_distance(points[members], points[base])
         kept[members[np.argsort(distance)[int(len(members) * rng.uniform(0.4, 0.85)) :]]] = False
     return kept

@@ -8,9 +8,9 @@ import yaml
 from PIL import Image
 from tqdm import tqdm
 
-from plant3d.io.box_labels import ORGAN_CLASSES
-from plant3d.simulation.aerial import aerial_photo
-from plant3d.simulation.leaf_photos import maize_photo, wheat_photo
+from plant3d.io.datasets.box_labels import ORGAN_CLASSES
+from plant3d.simulation.orchard.aerial import aerial_photo
+from plant3d.simulation.wheat.leaf_photos import maize_photo, wheat_photo
 
 SIMULATOR_VERSION = 1  # part of the caches' names: raise it whenever the photos change
 MOST_HELD_OUT = 40

@@ -13,6 +13,7 @@ from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
 
 from plant3d.errors import InputError, check_settings
+from plant3d.metrics.scans import ScanScores, summarise
 from plant3d.predictors.checkpoints import (
     FORMAT_VERSION,
     build_predictor,
@@ -21,7 +22,6 @@ from plant3d.predictors.checkpoints import (
     read_checkpoint,
 )
 from plant3d.tasks.schedules import HALVING_EPOCH, decay_factor
-from plant3d.tasks.scores import ScanScores, summarise
 
 EXAMPLES = 6
 
@@ -37,7 +37,7 @@ class Task(LightningModule):
         curves: The logged values in each panel of `curves.png`.
         recipe: The plain values from which the predictor is built.
         scans: The latest validation's or test's scores, one row a scan.
-        outcomes: What `score` made of each of those scans, by number, if the task `pools` them.
+        outcomes: What `score` made of each of those scans, by number, if the task `keeps_outcomes` them.
         examples: What `score` made of a few of that test's scans.
         seen_plants: Digests of the plants that training has used, so that evaluation can leave them out.
         fresh: Whether its weights are still as they were initialised, and not a checkpoint's or trained.
@@ -47,7 +47,7 @@ class Task(LightningModule):
     task: ClassVar[str]
     monitor: str
     higher_is_better: bool = False
-    pools: ClassVar[bool] = False
+    keeps_outcomes: ClassVar[bool] = False
     val_columns: ClassVar[tuple[str, ...]]
     test_columns: ClassVar[tuple[str, ...]]
     grouped_columns: ClassVar[tuple[str, ...]]
@@ -162,22 +162,22 @@ class Task(LightningModule):
     def validation_step(self, scan: Any) -> None:
         scores, outcome = self.score(scan, self.val_columns)
         self.val_scores.update(scan.number, scores)
-        if self.pools:
+        if self.keeps_outcomes:
             self.outcomes[scan.number] = outcome
 
     def test_step(self, scan: Any) -> None:
         scores, outcome = self.score(scan, self.test_columns)
         self.test_scores.update(scan.number, scores)
-        if self.pools or self._is_shown(scan.number):
+        if self.keeps_outcomes or self._is_shown(scan.number):
             self.outcomes[scan.number] = outcome
 
     def on_validation_epoch_end(self) -> None:
         self.validated_step = self.global_step
         self._collect(self.val_scores, self.trainer.val_dataloaders)
-        self.adjust()
+        self.calibrate_predictor()
         self._log_scores("val")
 
-    def adjust(self) -> None:
+    def calibrate_predictor(self) -> None:
         """Set what the predictor learns from the validation scans, such as a threshold."""
 
     def on_test_epoch_end(self) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import l1_loss, mse_loss
 
 from plant3d.errors import InputError
-from plant3d.models.lai.base import Normalisation, Trees, steadied
+from plant3d.models.lai.base import Normalisation, Trees, log_lai
 from plant3d.models.lai.paper import ActivationName
 from plant3d.models.settings import named, with_defaults
 from plant3d.predictors.checkpoints import load_model
@@ -21,7 +21,7 @@ from plant3d.tasks.base import Task
 from plant3d.tasks.schedules import Schedule
 
 if TYPE_CHECKING:
-    from plant3d.datamodules.citrus import PreparedTrees, Reading
+    from plant3d.datamodules.citrus_lai import PreparedTrees, Reading
 
 TRAINING_SETTINGS = ("network", "lr", "lr_schedule", "loss", "pretrained_backbone")
 FORGIVEN = 0.8
@@ -89,7 +89,7 @@ class CitrusLAI(Task):
         if self.fresh and self.hparams["pretrained_backbone"]:
             network.image.load_pretrained(self.hparams["backbone"])  # type: ignore[operator, union-attr]
         if self.fresh:
-            network.borrow(lambda: load_model("bundled", self.task).network)
+            network.load_bundled(lambda: load_model("bundled", self.task).network)
         if not self.trainer.ckpt_path:
             network.adapt(
                 self.predictor.stack(known.inputs), torch.tensor(known.lai, device=self.device), self.fresh
@@ -100,19 +100,19 @@ class CitrusLAI(Task):
         estimate = self.predictor.network(trees)
         if self.hparams["loss"] != "within_site":
             return {"loss": (l1_loss if self.hparams["loss"] == "l1" else mse_loss)(estimate, lai)}
-        errors = steadied(estimate, 0.5) - steadied(lai, 0.5)  # nearly relative, as a site's own error is
+        errors = log_lai(estimate, 0.5) - log_lai(lai, 0.5)  # nearly relative, as a site's own error is
         together = (trees["site"][:, None] == trees["site"]).to(lai)
         return {"loss": (errors - FORGIVEN * together @ errors / together.sum(dim=1)).square().mean()}
 
     def score(self, scan: "Reading", columns: tuple[str, ...]) -> tuple[dict[str, float], None]:
         return {"reading": scan.lai} | self.predictor.estimate([scan.inputs]).iloc[0].to_dict(), None
 
-    def adjust(self) -> None:
+    def calibrate_predictor(self) -> None:
         train, val = self._trees("train"), self._trees("val")
         estimate, reading = (
-            steadied(torch.tensor(self.scans[name].to_numpy())) for name in ("lai", "reading")
+            log_lai(torch.tensor(self.scans[name].to_numpy())) for name in ("lai", "reading")
         )
-        self.predictor.settle(
+        self.predictor.calibrate(
             train.inputs + val.inputs, np.append(train.lai, val.lai), (estimate - reading).numpy()
         )
 

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from torch import Tensor
 
+from plant3d.metrics.completion import SCORES, score_completion
 from plant3d.models.completion.catalogue import resolve_settings
 from plant3d.ops import chamfer_backend
-from plant3d.predictors.corn import Completion, CornPredictor, Protocol
+from plant3d.predictors.corn_completion import Completion, CornPredictor, Protocol
 from plant3d.report.completions import Example, draw_completions
 from plant3d.tasks.base import Task
-from plant3d.tasks.completion_scores import SCORES, score_completion
 from plant3d.tasks.schedules import Schedule
 
 if TYPE_CHECKING:
-    from plant3d.datamodules.corn_samples import Scan
+    from plant3d.datamodules.samples.completion import Scan
 
 TRAINING_SETTINGS = ("network", "protocol", "lr", "lr_schedule", "lr_cycle_steps", "chamfer_backend")
 

@@ -7,15 +7,15 @@ import numpy as np
 from torch import Tensor
 
 from plant3d.errors import InputError
+from plant3d.metrics.organs import SCORES, score_organs
 from plant3d.predictors.checkpoints import locate, read_checkpoint
-from plant3d.predictors.organs import OrganPredictor
+from plant3d.predictors.corn_organs import OrganPredictor
 from plant3d.report.organs import LabelledExample, draw_labels
 from plant3d.tasks.base import Task
-from plant3d.tasks.organ_scores import SCORES, score_organs
 from plant3d.tasks.schedules import Schedule
 
 if TYPE_CHECKING:
-    from plant3d.datamodules.organ_samples import LabelledPlant
+    from plant3d.datamodules.samples.organs import LabelledPlant
 
 
 class CornOrgans(Task):

@@ -9,25 +9,25 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from plant3d.io.images import Photo, read_image
+from plant3d.metrics.detection import (
+    MatchedImage,
+    best_threshold,
+    counting_threshold,
+    detection_scores,
+    true_positives,
+)
 from plant3d.models.detection.yolo import STRIDES, OptimizerName
 from plant3d.models.detection.yolov4 import AttentionName
 from plant3d.models.settings import named, with_defaults
 from plant3d.predictors.detection import Detections, Detector
-from plant3d.predictors.leaves import NETWORKS
+from plant3d.predictors.wheat_detection import NETWORKS
 from plant3d.report.boxes import draw_boxes
 from plant3d.report.figures import save_sheet
 from plant3d.tasks.base import Task
-from plant3d.tasks.detection_scores import (
-    Judged,
-    best_threshold,
-    counting_threshold,
-    detection_scores,
-    find_hits,
-)
 from plant3d.tasks.schedules import Schedule
 
 if TYPE_CHECKING:
-    from plant3d.datamodules.photo_samples import Boxed
+    from plant3d.datamodules.samples.boxes import Boxed
 
 LOWEST_SCORE = 0.02
 SCALES = (0.7, 1.3)
@@ -37,7 +37,7 @@ class Detection(Task):
     """What crowns and leaves share. `training` holds the run's settings, and `sizes` the network's."""
 
     monitor = "val/map50"
-    higher_is_better = pools = True
+    higher_is_better = keeps_outcomes = True
     val_columns = test_columns = ("boxes",)
     grouped_columns = ("f1", "map50")
     curves = (("train/box", "train/objectness"), ("val/map50", "val/map"), ("val/precision", "val/recall"))
@@ -59,21 +59,21 @@ class Detection(Task):
             targets = targets * targets.new_tensor([1, 1, *[scaled / side] * 4])
         return self.predictor.network.losses(images, targets)
 
-    def score(self, scan: "Boxed", columns: tuple[str, ...]) -> tuple[dict[str, float], Judged]:
+    def score(self, scan: "Boxed", columns: tuple[str, ...]) -> tuple[dict[str, float], MatchedImage]:
         found = self.predictor(Photo(scan.image), LOWEST_SCORE)
-        hits = find_hits(found, scan.boxes, scan.classes)
-        return {"boxes": len(scan.boxes)}, Judged(
+        hits = true_positives(found, scan.boxes, scan.classes)
+        return {"boxes": len(scan.boxes)}, MatchedImage(
             scan.path, scan.image.size, found, scan.boxes, scan.classes, hits
         )
 
-    def adjust(self) -> None:
+    def calibrate_predictor(self) -> None:
         sources = self.scans.groupby("source").groups.values()
         if threshold := self.choose_threshold(
             [[self.outcomes[number] for number in rows] for rows in sources]
         ):
             self.predictor.threshold.fill_(threshold)
 
-    def choose_threshold(self, sources: list[list[Judged]]) -> float | None:
+    def choose_threshold(self, sources: list[list[MatchedImage]]) -> float | None:
         return best_threshold(sources)
 
     def pooled(self, scans: pd.DataFrame) -> dict[str, float]:
@@ -168,5 +168,5 @@ class WheatDetection(Detection):
         if self.fresh and hasattr(data, "box_sizes"):
             self.predictor.network.fit_anchors(data.box_sizes())  # type: ignore[union-attr]
 
-    def choose_threshold(self, sources: list[list[Judged]]) -> float | None:
+    def choose_threshold(self, sources: list[list[MatchedImage]]) -> float | None:
         return counting_threshold(list(self.outcomes.values())) or best_threshold(sources)

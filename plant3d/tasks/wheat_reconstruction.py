@@ -10,11 +10,12 @@ import torch
 from torch import Tensor
 
 from plant3d.errors import InputError
+from plant3d.metrics.generation import inception_score, r_precision
 from plant3d.models.settings import named, with_defaults
 from plant3d.models.wheat.chain import OptimizerName
 from plant3d.models.wheat.damsm import EncoderName
 from plant3d.ops import chamfer_distance
-from plant3d.predictors.wheat import (
+from plant3d.predictors.wheat_reconstruction import (
     MEAN_SHAPE_POINTS,
     NETWORKS,
     Reconstruction,
@@ -22,12 +23,11 @@ from plant3d.predictors.wheat import (
 )
 from plant3d.report.wheat_gallery import draw_gallery
 from plant3d.tasks.base import Task
-from plant3d.tasks.image_scores import inception_score, r_precision
 from plant3d.tasks.schedules import Schedule, decay_factor
-from plant3d.tasks.wheat_scores import SCORES, Made, score_wheat
+from plant3d.tasks.wheat_scores import SCORES, WheatOutcome, score_wheat
 
 if TYPE_CHECKING:
-    from plant3d.datamodules.wheat_samples import DescribedPhoto
+    from plant3d.datamodules.samples.described_photos import DescribedPhoto
 
 TRAINING_SETTINGS = ("network", "lr", "lr_schedule", "stage")
 MONITORS = {"damsm": "val/photo_r_precision", "gan": "val/r_precision", "structure": "val/instability_512"}
@@ -58,7 +58,7 @@ class WheatReconstruction(Task):
     """
 
     task = "wheat_reconstruction"
-    pools = True
+    keeps_outcomes = True
     val_columns = test_columns = SCORES
     grouped_columns = ("cd",)
     curves = (
@@ -114,7 +114,7 @@ class WheatReconstruction(Task):
             photos = self.trainer.datamodule.scored("train")  # type: ignore[attr-defined]
             clouds = [photos.cloud(index) for index in range(min(len(photos), MEAN_SHAPE_PLANTS))]
             self.predictor.mean_shape.copy_(_mean_shape(torch.from_numpy(np.stack(clouds))))
-            self.predictor.study(photos[index].pixels for index in range(len(clouds)))
+            self.predictor.fit_backdrop(photos[index].pixels for index in range(len(clouds)))
 
     def losses(self, batch: dict[str, Tensor], numbers: Tensor) -> dict[str, Tensor]:
         return self.predictor.network.losses(batch, self.stages[self._place(self.global_step)[0]])
@@ -122,7 +122,9 @@ class WheatReconstruction(Task):
     def decay(self, step: int, steps: float) -> float:
         return decay_factor(0, math.inf, time_share=self._place(step)[1])
 
-    def score(self, scan: "DescribedPhoto", columns: tuple[str, ...]) -> tuple[dict[str, float], Made]:
+    def score(
+        self, scan: "DescribedPhoto", columns: tuple[str, ...]
+    ) -> tuple[dict[str, float], WheatOutcome]:
         return score_wheat(self.predictor, scan, self.predictor.mean_shape.cpu().numpy())
 
     def pooled(self, scans: pd.DataFrame) -> dict[str, float]:

@@ -10,17 +10,17 @@ import torch
 from torch.nn.functional import interpolate
 
 from plant3d.errors import InputError
+from plant3d.geometry.plant.checks import unit_height
 from plant3d.geometry.sampling import random_subset
-from plant3d.geometry.single_plant import unit_height
 from plant3d.io.images import Photo, shrink_to
 from plant3d.models.wheat.damsm import INCEPTION, INCEPTION_SIDE
 from plant3d.models.wheat.structure_points import instability
 from plant3d.ops import chamfer_distance
 from plant3d.predictors.checkpoints import bundled_model
-from plant3d.predictors.wheat import ChainPredictor, WheatPredictor
+from plant3d.predictors.wheat_reconstruction import ChainPredictor, WheatPredictor
 
 if TYPE_CHECKING:
-    from plant3d.datamodules.wheat_samples import DescribedPhoto
+    from plant3d.datamodules.samples.described_photos import DescribedPhoto
 
 SAMPLED = (256, 512, 1024)
 SCORES = (
@@ -35,7 +35,7 @@ FLATTENED = np.array([1, 0, 1], np.float32)
 SCORED_POINTS, THUMBNAIL = 1024, 256
 
 
-class Made(NamedTuple):
+class WheatOutcome(NamedTuple):
     """What was made of one described photo. Clouds are (N, 3) with a height of 1; `vectors` are the chain's."""
 
     text: str
@@ -53,7 +53,7 @@ class Made(NamedTuple):
 @torch.inference_mode()
 def score_wheat(
     predictor: WheatPredictor, known: "DescribedPhoto", mean_shape: np.ndarray
-) -> tuple[dict[str, float], Made]:
+) -> tuple[dict[str, float], WheatOutcome]:
     """Chamfer distances are ×10⁴, for 1,024 points of plants that are 1 tall. Where no plant is found in the photo,
     the `mean_shape` (N, 3) stands in."""
     device = str(next(predictor.parameters()).device)
@@ -69,7 +69,7 @@ def score_wheat(
     own, vectors = _own_scores(predictor, known, told)
     image = None if told is None or told.image is None else _thumbnail(told.image)
     told_points = points[:0] if told is None else _scored(told)
-    made = Made(
+    made = WheatOutcome(
         known.description.text(),
         _thumbnail(known.pixels),
         known.cloud,

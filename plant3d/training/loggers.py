@@ -11,7 +11,7 @@ import wandb
 from pytorch_lightning.loggers import Logger, WandbLogger
 from pytorch_lightning.utilities import rank_zero_only
 
-from plant3d.io.tables import write_table
+from plant3d.io.tables.writing import write_table
 
 
 class MetricsFile(Logger):

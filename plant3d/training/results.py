@@ -9,7 +9,7 @@ import wandb
 from pytorch_lightning.loggers import WandbLogger
 
 from plant3d.io import atomic_path
-from plant3d.io.tables import write_table
+from plant3d.io.tables.writing import write_table
 from plant3d.report.curves import draw_curves
 from plant3d.tasks.base import Task
 

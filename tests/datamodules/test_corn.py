@@ -8,7 +8,7 @@ import torch
 
 import plant3d
 from plant3d.datamodules import CornDataModule
-from plant3d.datamodules.corn_folders import Plant, find_plants, resplit, split_plants
+from plant3d.datamodules.folders.corn import Plant, find_plants, resplit, split_plants
 from plant3d.ops import nearest
 
 

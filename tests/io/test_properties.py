@@ -8,9 +8,9 @@ import pytest
 
 import plant3d
 from plant3d import Cloud, InputError
-from plant3d.io.box_labels import read_yolo
-from plant3d.io.sensor_logs import SensorLog
-from plant3d.io.tables import number_in, read_table
+from plant3d.io.datasets.box_labels import read_yolo
+from plant3d.io.tables.reading import number_in, read_table
+from plant3d.io.tables.sensor_logs import SensorLog
 
 SUFFIXES = [".las", ".laz", ".ply", ".pcd", ".e57", ".npy", ".csv", ".xyz"]
 

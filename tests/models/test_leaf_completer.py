@@ -3,7 +3,7 @@ import pytest
 import torch
 from scipy.stats import multivariate_t
 
-from plant3d.geometry.frames import plant_frame
+from plant3d.geometry.plant.normalisation import plant_frame
 from plant3d.geometry.sampling import spread_sample
 from plant3d.models.completion.leaf_completer import LeafCompleter
 from plant3d.models.completion.patches import VOXEL, Patches, missing_surface
@@ -43,10 +43,12 @@ def test_the_loss_is_a_poisson_likelihood_of_student_t_patches():
         for area, centre, axes, spread in zip(*(field[0] for field in patches), strict=True)
     )
     expected = patches.area.sum().item() - 2 * np.log(intensity).sum()
-    assert patches.surprise(points, torch.tensor([[2.0]])).item() == pytest.approx(expected, rel=1e-5)
+    assert patches.leave_one_out_nll(points, torch.tensor([[2.0]])).item() == pytest.approx(
+        expected, rel=1e-5
+    )
     fields = [field.requires_grad_() for field in patches]
     assert torch.autograd.gradcheck(
-        lambda *f: Patches(*f).surprise(points, torch.ones(1, 1)), fields, eps=1e-7
+        lambda *f: Patches(*f).leave_one_out_nll(points, torch.ones(1, 1)), fields, eps=1e-7
     )
 
 

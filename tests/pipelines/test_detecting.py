@@ -6,7 +6,7 @@ from PIL import Image
 from plant3d import load_model
 from plant3d.cli import main
 from plant3d.geometry.boxes import match_boxes, overlaps
-from plant3d.io.box_labels import EDGES
+from plant3d.io.datasets.box_labels import EDGES
 from plant3d.io.images import open_map, read_image
 
 
@@ -21,7 +21,7 @@ def orthophoto(orchard_survey):
 
 
 def f1(found, truth):
-    return 2 * (match_boxes(found, truth, 0.4) >= 0).sum() / (len(found) + len(truth))
+    return 2 * (match_boxes(found, truth, [0.4]) >= 0).sum() / (len(found) + len(truth))
 
 
 @pytest.mark.parametrize(("width", "share"), [(17, 1), (60, 1), (280, 0.45)])

@@ -33,7 +33,7 @@ def test_the_summary_is_plain_json(tmp_path):
 
 
 def test_chunks_add_up_even_if_one_is_all_gaps(tmp_path, monkeypatch):
-    monkeypatch.setattr("plant3d.io.text.BLOCK_LINES", 2)
+    monkeypatch.setattr("plant3d.io.clouds.text.BLOCK_LINES", 2)
     (tmp_path / "a.xyz").write_text("1 2 3\n9 0 4\nnan 0 0\n0 inf 0\n-1 5 3\n")
     summary = describe(tmp_path / "a.xyz", unit="mm")
     assert (summary["points"], summary["dropped"], summary["unit"], summary["crs"]) == (3, 2, "mm", None)
@@ -43,7 +43,7 @@ def test_chunks_add_up_even_if_one_is_all_gaps(tmp_path, monkeypatch):
 def test_a_large_laz_is_never_held_whole(tmp_path, monkeypatch):
     cloud = Cloud(np.random.default_rng(0).random((200_000, 3)))
     write(cloud, tmp_path / "a.laz")
-    monkeypatch.setattr("plant3d.io.las.BLOCK_POINTS", 5000)
+    monkeypatch.setattr("plant3d.io.clouds.las.BLOCK_POINTS", 5000)
     tracemalloc.start()
     try:
         assert describe(tmp_path / "a.laz")["points"] == len(cloud)
@@ -58,5 +58,5 @@ def test_only_the_format_in_use_is_imported(tmp_path):
         "import sys; from plant3d.pipelines.info import describe; describe(sys.argv[1]); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path / "a.xyz"], text=True).split()
-    assert "plant3d.io.text" in modules
+    assert "plant3d.io.clouds.text" in modules
     assert not {"torch", "pandas", "scipy", "laspy", "pyproj", "pye57"} & set(modules)

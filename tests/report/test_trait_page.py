@@ -3,8 +3,8 @@ import re
 import numpy as np
 import pandas as pd
 
-from plant3d.geometry.traits import LEAF_TRAITS, PLANT_TRAITS
-from plant3d.pipelines.trait_tables import Measured, trait_tables, write_results
+from plant3d.geometry.plant.traits import LEAF_TRAITS, PLANT_TRAITS
+from plant3d.pipelines.corn_scans.tables import Measured, trait_tables, write_results
 from plant3d.report.trait_page import preview
 
 NAMES = ["</script><img src=x onerror=alert(1)>", "{{script}} <!--", "plain"]

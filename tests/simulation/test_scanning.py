@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from plant3d.geometry.frames import plant_frame
+from plant3d.geometry.plant.normalisation import plant_frame
 from plant3d.simulation import Scanner, occlude
 from plant3d.simulation.occlusion import LEAST_KEPT
 from plant3d.simulation.surfaces import Part, Surface

@@ -7,9 +7,9 @@ from plant3d import InputError, load_model
 from plant3d.datamodules import CitrusDataModule
 from plant3d.fit import main
 from plant3d.models.lai.regressions import Ridge
-from plant3d.pipelines.survey.estimator import Estimator
+from plant3d.pipelines.orchard_surveys.estimator import Estimator
 from plant3d.predictors.lai import LaiPredictor, TreeScan
-from plant3d.simulation.survey import survey_orchard
+from plant3d.simulation.orchard.survey import survey_orchard
 from plant3d.tasks import CitrusLAI
 
 BRIEF = ["--task=citrus_lai", "--preset=small", "--trainer.accelerator=cpu", "--data.num_workers=0"]
@@ -74,11 +74,13 @@ def test_leaving_out_in_closed_form_is_leaving_out():
     torch.manual_seed(0)
     statistics = torch.randn(30, 14)
     lai = (0.7 + 0.3 * statistics[:, 0] + 0.1 * torch.randn(30)).exp()
-    crossed, network = Ridge().settle({"statistics": statistics}, lai), Ridge()
+    leave_one_out, network = Ridge().fit_leave_one_out({"statistics": statistics}, lai), Ridge()
     for row in (0, 11, 29):
         others = torch.arange(30) != row
-        network.settle({"statistics": statistics[others]}, lai[others])
-        assert float(network({"statistics": statistics})[row]) == pytest.approx(float(crossed[row]), rel=0.02)
+        network.fit_leave_one_out({"statistics": statistics[others]}, lai[others])
+        assert float(network({"statistics": statistics})[row]) == pytest.approx(
+            float(leave_one_out[row]), rel=0.02
+        )
 
 
 def test_nine_in_ten_new_trees_fall_in_their_interval():
@@ -88,7 +90,7 @@ def test_nine_in_ten_new_trees_fall_in_their_interval():
         statistics = torch.randn(120, 14)
         lai = ((1.6 + 0.1 * statistics[:, :3].sum(dim=1) + 0.05 * torch.randn(120)).exp() - 2).numpy()
         predictor, trees = LaiPredictor("ridge", {}), [{"statistics": row} for row in statistics]
-        predictor.settle(trees[:25], lai[:25])
+        predictor.calibrate(trees[:25], lai[:25])
         estimates = predictor.estimate(trees[25:])
         inside.append(((estimates["lai_low"] < lai[25:]) & (lai[25:] < estimates["lai_high"])).mean())
     assert 0.88 < np.mean(inside) < 0.96
@@ -96,7 +98,7 @@ def test_nine_in_ten_new_trees_fall_in_their_interval():
 
 def test_two_lucky_validation_trees_do_not_make_a_network_sure(tree):
     predictor = LaiPredictor("pcnet", {"width": 4})
-    predictor.settle([predictor.prepare(tree)] * 4, np.array([1, 2, 3, 4.0]), errors=np.zeros(2))
+    predictor.calibrate([predictor.prepare(tree)] * 4, np.array([1, 2, 3, 4.0]), errors=np.zeros(2))
     assert predictor.margin > 0.3
 
 

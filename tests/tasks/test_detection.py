@@ -5,18 +5,18 @@ from torchmetrics.detection import MeanAveragePrecision
 
 from plant3d import load_model
 from plant3d.fit import main
-from plant3d.geometry.boxes import merge_boxes
+from plant3d.geometry.boxes import non_max_suppression
+from plant3d.metrics.detection import (
+    MatchedImage,
+    best_threshold,
+    counting_threshold,
+    detection_scores,
+    true_positives,
+)
 from plant3d.models.detection.yolov4 import ANCHORS
 from plant3d.pipelines import detect, evaluate
 from plant3d.predictors.detection import Detections
 from plant3d.tasks import CitrusDetection
-from plant3d.tasks.detection_scores import (
-    Judged,
-    best_threshold,
-    counting_threshold,
-    detection_scores,
-    find_hits,
-)
 
 BRIEF = ["--preset=small", "--trainer.accelerator=cpu", "--data.num_workers=0", "--trainer.max_epochs=1"]
 TINY = ["--model.width=2", "--model.image_size=64", "--data.batch_size=2", "--data.samples_per_epoch=4"]
@@ -33,7 +33,7 @@ def judged(seed, count=40, noise=3.0):
     found = Detections(
         truth[rows] + rng.normal(0, noise, (count, 4)), np.sort(rng.random(count))[::-1], classes[rows]
     )
-    return Judged(None, None, found, truth, classes, find_hits(found, truth, classes))
+    return MatchedImage(None, None, found, truth, classes, true_positives(found, truth, classes))
 
 
 def test_map_is_cocos():
@@ -60,8 +60,8 @@ def test_a_crowded_image_can_be_perfect():
 
 def test_a_box_that_has_lost_suppresses_no_other():
     boxes = np.array([[0, 0, 10, 10], [3, 0, 13, 10], [6, 0, 16, 10], [7, 1, 10, 4]], float)
-    assert list(merge_boxes(boxes, np.array([0.9, 0.8, 0.7, 0.6]), 0.45)[0]) == [0, 2, 3]
-    assert list(merge_boxes(boxes, np.array([0.9, 0.8, 0.7, 0.6]), 0.45, 0.75)[0]) == [0, 2]
+    assert list(non_max_suppression(boxes, np.array([0.9, 0.8, 0.7, 0.6]), 0.45)[0]) == [0, 2, 3]
+    assert list(non_max_suppression(boxes, np.array([0.9, 0.8, 0.7, 0.6]), 0.45, 0.75)[0]) == [0, 2]
 
 
 def test_a_crown_detector_is_trained_scored_and_used(tmp_path, crown_folder):

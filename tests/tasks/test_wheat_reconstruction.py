@@ -5,13 +5,13 @@ import torch
 
 from plant3d import InputError, load_model
 from plant3d.fit import main
-from plant3d.io.descriptions import EXAMPLE, Description
+from plant3d.io.datasets.descriptions import EXAMPLE, Description
+from plant3d.metrics.generation import inception_score, r_precision
 from plant3d.models.wheat.chain import AttnGanPoints
 from plant3d.models.wheat.damsm import Text, matching_loss
 from plant3d.models.wheat.grass_parameters import GrassParameters
 from plant3d.models.wheat.words import Quantities
 from plant3d.tasks import WheatReconstruction
-from plant3d.tasks.image_scores import inception_score, r_precision
 
 BRIEF = ["--task=wheat_reconstruction", "--preset=small", "--trainer.accelerator=cpu", "--data.num_workers=0"]
 TINY = ["--model.width=2", "--data.batch_size=2", "--trainer.log_every_n_steps=1"]

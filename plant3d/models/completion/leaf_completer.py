@@ -68,7 +68,8 @@ class LeafCompleter(AnchorNetwork, CompletionNetwork):
         with full_precision(partial):
             missing = missing_surface(partial, complete)
             terms = [
-                patches.surprise(*missing).mean() / TYPICAL_GAP for patches in self.rounds(partial.float())
+                patches.leave_one_out_nll(*missing).mean() / TYPICAL_GAP
+                for patches in self.rounds(partial.float())
             ]
         return {"loss": terms[-1].lerp(terms[0], FIRST_ROUND_WEIGHT)}
 
@@ -84,10 +85,10 @@ class LeafCompleter(AnchorNetwork, CompletionNetwork):
             return torch.cat([partial, self.patches(partial).centre], dim=1)
 
     def propose(self, partial: Tensor) -> tuple[Tensor, Tensor]:
-        """Added points only, drawn from the mean of two opinions: on the plant, and on its mirror image."""
+        """Added points only, drawn from the mean of two tta_passes: on the plant, and on its mirror image."""
         mirror = partial.new_tensor([[[1, 1, 1]], [[1, -1, 1]]])
         with full_precision(partial):
-            # Reversing the points gives the second opinion other anchors too.
+            # Reversing the points gives the second pass other anchors too.
             area, centre, axes, spread = self.patches(torch.stack([partial, partial.flip(0)]) * mirror)
             both = (area / 2, centre * mirror, axes * mirror[:, None], spread)
             return sheet_points(Patches(*(field.flatten(0, 1)[None] for field in both)), partial)

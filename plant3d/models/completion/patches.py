@@ -79,7 +79,7 @@ class Patches(NamedTuple):
         """(B, K) each patch's intensity at its centre, in voxels of surface per voxel of space."""
         return self.area * PEAK / (self.spread / VOXEL).prod(dim=-1)
 
-    def surprise(self, points: Tensor, area: Tensor) -> Tensor:
+    def leave_one_out_nll(self, points: Tensor, area: Tensor) -> Tensor:
         """(B,) negative log-likelihood of the (B, S, 3) missing points, each standing for `area` (B, 1)."""
         intensity = _Intensity.apply(monomials(points), self.quadrics(), self.peak())
         return self.area.sum(dim=1) - (area * (intensity + 1e-9).log()).sum(dim=1)

@@ -20,7 +20,7 @@ class PatchEncoder(nn.Module):
 
     def __init__(self, width: int, centres: tuple[int, int]) -> None:
         super().__init__()
-        self.pools = nn.ModuleList(
+        self.keeps_outcomes = nn.ModuleList(
             SetAbstraction(
                 channels,
                 (hidden, 2 * hidden),
@@ -42,7 +42,7 @@ class PatchEncoder(nn.Module):
     def forward(self, points: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """(B, N, 3) to (B, P, 3) patch centres, their (B, P, 4 width) features and a (B, 8 width) code."""
         features = points
-        for pool, attend in zip(self.pools, self.attentions, strict=True):
+        for pool, attend in zip(self.keeps_outcomes, self.attentions, strict=True):
             points, features = pool(points, features)
             features = attend(points, features)
         return points, features, self.pool_all(points, features)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from plant3d.geometry.sampling import first_in_voxel
+from plant3d.geometry.sampling import voxel_downsample
 from plant3d.models.completion.base import NEAR_COPY
 from plant3d.models.completion.patches import Patches, missing_share, monomials
 from plant3d.ops import nearest
@@ -101,7 +101,7 @@ def _choose(points: np.ndarray, intensity: np.ndarray, area: np.ndarray, gap: np
     chosen = np.zeros(len(points), dtype=bool)
     for least, spacing in TIERS:
         tier = np.flatnonzero((intensity > least) & (gap > NEAR_COPY))
-        chosen[tier[first_in_voxel(points[tier], spacing)]] = True
+        chosen[tier[voxel_downsample(points[tier], spacing)]] = True
     rest = np.flatnonzero((intensity <= TIERS[-1][0]) & (gap > 0.015))
     if len(rest):
         chosen[rest[_trace(points[rest], area[rest], gap[rest], points[chosen])]] = True

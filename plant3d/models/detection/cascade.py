@@ -49,7 +49,7 @@ class Cascade(YoloV5):
         super().fit_anchors(GLANCE * sizes)
 
     def detections(self, images: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Of each image and then of its mirror image, in which other organs are missed."""
+        """With test-time augmentation: of each image and then of its mirror image, in which other organs are missed."""
         boxes, scores, classes = self._detections(images.flip(-1))
         left, top, right, bottom = boxes.unbind(dim=-1)
         boxes = torch.stack([images.shape[-1] - right, top, images.shape[-1] - left, bottom], dim=-1)

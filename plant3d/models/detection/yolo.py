@@ -1,6 +1,5 @@
 """What YOLOv4 and YOLOv5 share: anchors at three strides, the loss, and decoding."""
 
-import math
 from collections.abc import Sequence
 from typing import ClassVar, Literal
 
@@ -153,11 +152,7 @@ def box_iou(a: Tensor, b: Tensor) -> Tensor:
 
 
 def complete_iou(found: Tensor, truth: Tensor) -> Tensor:
-    """(N,) one minus the wheat paper's Eq. 2, for (N, 4) boxes."""
-    iou = box_iou(found, truth)
-    diagonal = (found[:, 2:].maximum(truth[:, 2:]) - found[:, :2].minimum(truth[:, :2])).square().sum(dim=1)
-    apart = ((found - truth)[:, :2] + (found - truth)[:, 2:]).square().sum(dim=1) / 4
-    angles = [torch.atan2(b[:, 2] - b[:, 0], b[:, 3] - b[:, 1] + 1e-7) for b in (found, truth)]
-    misshape = (2 / math.pi * (angles[0] - angles[1])).square()
-    weight = (misshape / (1 - iou + misshape + 1e-7)).detach()
-    return iou - apart / (diagonal + 1e-7) - weight * misshape
+    """CIoU: (N,) one minus the wheat paper's Eq. 2, for (N, 4) boxes."""
+    from torchvision.ops import complete_box_iou_loss  # slow to import, and only training needs it
+
+    return 1 - complete_box_iou_loss(found, truth)

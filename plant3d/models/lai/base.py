@@ -11,12 +11,12 @@ Normalisation = Literal["minmax", "shared", "none"]
 OFFSET = 2.0
 
 
-def steadied(lai: Tensor, offset: float = OFFSET) -> Tensor:
+def log_lai(lai: Tensor, offset: float = OFFSET) -> Tensor:
     """A scale on which errors are about equally large for sparse and dense crowns."""
     return (lai.clamp(min=0) + offset).log()
 
 
-def unsteadied(value: Tensor) -> Tensor:
+def from_log_lai(value: Tensor) -> Tensor:
     return (value.exp() - OFFSET).clamp(min=0)
 
 
@@ -35,17 +35,17 @@ class LaiNetwork(nn.Module):
     input_points: int = 0
     normalisation: Normalisation = "minmax"
 
-    def borrow(self, bundled: Callable[[], nn.Module]) -> None:
+    def load_bundled(self, bundled: Callable[[], nn.Module]) -> None:
         """Take on the bundled network's weights, if this estimator builds on them."""
 
     def adapt(self, trees: Trees, lai: Tensor, fresh: bool) -> None:
         """Set, before training, whatever follows directly from the training trees."""
 
-    def settle(self, trees: Trees, lai: Tensor) -> Tensor | None:
-        """If this estimator needs no validation, fit these trees, and return each one's LAI as the others give it."""
+    def fit_leave_one_out(self, trees: Trees, lai: Tensor) -> Tensor | None:
+        """If this estimator needs no validation, fit these trees, and return their leave-one-out LAIs."""
         return None
 
-    def doubt(self, trees: Trees) -> Tensor:
+    def predictive_spread(self, trees: Trees) -> Tensor:
         """(B,) how many times larger than usual each tree's error is expected to be."""
         return torch.ones_like(trees["statistics"][:, 0])
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from plant3d.errors import check_settings
-from plant3d.geometry.crown_traits import (
+from plant3d.geometry.orchard.crown_traits import (
     COUNTED_FEATURES,
     COUNTED_STATISTICS,
     POINT_FEATURES,

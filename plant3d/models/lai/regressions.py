@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from plant3d.geometry.crown_traits import STATISTICS
-from plant3d.models.lai.base import LaiNetwork, Trees, steadied, unsteadied
+from plant3d.geometry.orchard.crown_traits import STATISTICS
+from plant3d.models.lai.base import LaiNetwork, Trees, from_log_lai, log_lai
 from plant3d.models.lai.canopy_fusion import CanopyFusion
 
 SCATTERS = np.geomspace(0.012, 0.3, 10)  # a field reading is never better than a few per cent
@@ -39,21 +39,21 @@ class _Regression(LaiNetwork):
 
     def forward(self, trees: Trees) -> Tensor:
         start, terms = self.terms(trees)
-        return unsteadied(start + (terms - self.middle) / self.spread @ self.weights)
+        return from_log_lai(start + (terms - self.middle) / self.spread @ self.weights)
 
-    def doubt(self, trees: Trees) -> Tensor:
+    def predictive_spread(self, trees: Trees) -> Tensor:
         terms = (self.terms(trees)[1] - self.middle) / self.spread
         return (1 + (terms @ self.covariance * terms).sum(dim=1)).sqrt()
 
     def adapt(self, trees: Trees, lai: Tensor, fresh: bool) -> None:
-        self.settle(trees, lai)
+        self.fit_leave_one_out(trees, lai)
 
     @torch.no_grad()
-    def settle(self, trees: Trees, lai: Tensor) -> Tensor:
+    def fit_leave_one_out(self, trees: Trees, lai: Tensor) -> Tensor:
         start, terms = self.terms(trees)
         self.middle[1:] = terms[:, 1:].mean(dim=0)
         self.spread[1:] = terms[:, 1:].std(dim=0, correction=0).clamp(min=LEAST_SPREAD)
-        x, y = ((terms - self.middle) / self.spread).cpu().double(), (steadied(lai) - start).cpu().double()
+        x, y = ((terms - self.middle) / self.spread).cpu().double(), (log_lai(lai) - start).cpu().double()
         scatter, scales = (torch.tensor(np.array(part)) for part in zip(*self.priors(), strict=True))
         variance = scatter[:, None].square()
         covariance = torch.linalg.inv(x.T @ x + torch.diag_embed(variance / scales.square()))
@@ -65,9 +65,9 @@ class _Regression(LaiNetwork):
         self.weights.copy_(belief @ weights)
         self.covariance.copy_((belief[:, None, None] * covariance).sum(dim=0))
         # Leaving a tree out also takes away its say in which prior is believed.
-        surprise = (residuals.square() / (variance * free) + (variance / free).log()) / 2
-        errors = ((evidence[:, None] + surprise).softmax(dim=0) * residuals / free).sum(dim=0)
-        return unsteadied(steadied(lai) - errors.to(lai))
+        leave_one_out_nll = (residuals.square() / (variance * free) + (variance / free).log()) / 2
+        errors = ((evidence[:, None] + leave_one_out_nll).softmax(dim=0) * residuals / free).sum(dim=0)
+        return from_log_lai(log_lai(lai) - errors.to(lai))
 
     def optimizer(self, lr: float) -> None:
         return None
@@ -97,12 +97,12 @@ class Calibrated(_Regression):
         super().__init__(2 + len(STATISTICS) + width)
         self.pretrained = CanopyFusion(width).requires_grad_(False)
 
-    def borrow(self, bundled: Callable[[], nn.Module]) -> None:
+    def load_bundled(self, bundled: Callable[[], nn.Module]) -> None:
         self.pretrained = bundled().requires_grad_(False).to(self.weights.device)  # type: ignore[assignment]
 
     def terms(self, trees: Trees) -> tuple[Tensor, Tensor]:
         lai, features = self.pretrained.describe(trees)
-        start = steadied(lai)[:, None]
+        start = log_lai(lai)[:, None]
         return start[:, 0], torch.cat([torch.ones_like(start), start, trees["statistics"], features], dim=1)
 
     def priors(self) -> Iterator[tuple[float, Tensor]]:
@@ -112,6 +112,6 @@ class Calibrated(_Regression):
         ):
             yield scatter, torch.tensor([10.0, *scales], dtype=torch.float64).repeat_interleave(counts)
 
-    def settle(self, trees: Trees, lai: Tensor) -> Tensor:
+    def fit_leave_one_out(self, trees: Trees, lai: Tensor) -> Tensor:
         self.pretrained.adapt(trees, lai, fresh=False)
-        return super().settle(trees, lai)
+        return super().fit_leave_one_out(trees, lai)

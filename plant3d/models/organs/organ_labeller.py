@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, silu
 
+from plant3d.geometry.plant.leaves import HEIGHT_WEIGHT
 from plant3d.models.blocks.anchor_network import AnchorNetwork, full_precision
 from plant3d.models.blocks.stem_attention import Anchors
 from plant3d.ops import gather_points, knn
@@ -16,7 +17,7 @@ VOTE_WIDTH = 24
 TAUGHT_POINTS = 512
 
 
-class Opinion(NamedTuple):
+class OrganPrediction(NamedTuple):
     """What the network makes of B plants, each with T anchors and Q queried points.
 
     Attributes:
@@ -54,7 +55,7 @@ class OrganLabeller(AnchorNetwork):
         self.vote_output = nn.Linear(2 * width, 2 * VOTE_WIDTH)
         self.vote_offsets = nn.Linear(6, VOTE_WIDTH, bias=False)
 
-    def forward(self, points: Tensor, queries: Tensor) -> Opinion:
+    def forward(self, points: Tensor, queries: Tensor) -> OrganPrediction:
         """(B, input_points, 3) plants in their frames, and (B, Q, 3) points on them to label."""
         with full_precision(points):
             features, anchors, plane, index = self.encode(points.float())
@@ -70,25 +71,27 @@ class OrganLabeller(AnchorNetwork):
             apart = (norms + norms.mT - 2 * place @ place.mT).clamp(min=0).add(0.05).sqrt()
             sharpness = 2.5 * sharpness.sigmoid() + 0.5
             together = 4 + bias + bias.mT - apart * sharpness * sharpness.mT
-            return Opinion(kinds, together, landmarks, *self._votes(features, anchors, plane, queries), index)
+            return OrganPrediction(
+                kinds, together, landmarks, *self._votes(features, anchors, plane, queries), index
+            )
 
     def one_pass(self, points: Tensor) -> object:
         return self(points, points)
 
     def losses(self, points: Tensor, organ: Tensor) -> dict[str, Tensor]:
         """(B, N, 3) points in random order with (B, N) labels: -1 foreign, 0 stem, 1 and up leaves."""
-        opinion = self(points, points[:, :TAUGHT_POINTS])
-        own = organ.gather(1, opinion.anchors)
+        prediction = self(points, points[:, :TAUGHT_POINTS])
+        own = organ.gather(1, prediction.anchors)
         same = own[:, :, None] == own[:, None]
         # A small leaf counts as much in a leaf count as a large one.
         weight = same.sum(dim=2).clamp(min=2).rsqrt()
         leaf = weight * (own > 0)
         pairs = leaf[:, :, None] * leaf[:, None]
-        together = binary_cross_entropy_with_logits(opinion.together, same.float(), reduction="none")
-        kinds = cross_entropy(opinion.kinds.mT, own.sign() + 1, reduction="none")
-        misses = (opinion.landmarks - _landmarks(points, organ, own)).norm(dim=-1).mean(dim=-1)
-        right = gather_points(own[..., None], opinion.voters)[..., 0] == organ[:, :TAUGHT_POINTS, None]
-        votes = -(opinion.votes.softmax(dim=-1) * right).sum(dim=-1).clamp(min=1e-6).log()
+        together = binary_cross_entropy_with_logits(prediction.together, same.float(), reduction="none")
+        kinds = cross_entropy(prediction.kinds.mT, own.sign() + 1, reduction="none")
+        misses = (prediction.landmarks - _landmarks(points, organ, own)).norm(dim=-1).mean(dim=-1)
+        right = gather_points(own[..., None], prediction.voters)[..., 0] == organ[:, :TAUGHT_POINTS, None]
+        votes = -(prediction.votes.softmax(dim=-1) * right).sum(dim=-1).clamp(min=1e-6).log()
         terms = {
             "together": 8 * _mean(together, pairs),
             "kinds": 2 * _mean(kinds, weight),
@@ -122,6 +125,6 @@ def _landmarks(points: Tensor, organ: Tensor, own: Tensor) -> Tensor:
     labels = torch.arange(max(int(organ.max()), 0) + 1, device=organ.device)
     members = (organ[:, None] == labels[:, None]).float()
     centre = members @ points / members.sum(dim=2, keepdim=True).clamp(min=1)
-    lowness = points[..., :2].norm(dim=-1) + 0.3 * points[..., 2]
+    lowness = points[..., :2].norm(dim=-1) + HEIGHT_WEIGHT * points[..., 2]
     base = (members.log().clamp(min=-1e4) - lowness[:, None] / 0.005).softmax(dim=2) @ points
     return gather_points(torch.cat([centre, base], dim=-1), own.clamp(min=0)).unflatten(-1, (2, 3))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from plant3d.errors import check_settings
-from plant3d.io.descriptions import STAGES
+from plant3d.io.datasets.descriptions import STAGES
 from plant3d.models.muon import Muon, muon_groups
 from plant3d.models.wheat.attngan import SCALES, Discriminator, Generator, nudged, shrunk
 from plant3d.models.wheat.damsm import EncoderName, ImageEncoder, TextEncoder, matching_loss

@@ -7,9 +7,9 @@ from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from plant3d.errors import check_settings
-from plant3d.io.box_labels import ORGAN_CLASSES
-from plant3d.io.descriptions import Description
-from plant3d.io.photo_sets import GROWTH, MIDRIB_POINTS
+from plant3d.io.datasets.box_labels import ORGAN_CLASSES
+from plant3d.io.datasets.described_photos import GROWTH, MIDRIB_POINTS
+from plant3d.io.datasets.descriptions import Description
 from plant3d.models.blocks.convolutions import standardised
 from plant3d.models.blocks.crops import crop_reader
 from plant3d.models.muon import Muon

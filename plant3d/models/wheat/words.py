@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from plant3d.io.descriptions import STAGES, Description
+from plant3d.io.datasets.descriptions import STAGES, Description
 
 USUAL_SPANS = (len(STAGES), 100.0, 16.0, 4.0, 4.0, 100.0, 30.0, 100.0)  # of each field of a description
 FREQUENCIES = (0.5, 1.0, 2.0, 4.0)

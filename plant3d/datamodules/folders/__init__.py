@@ -1,0 +1,1 @@
+"""Finding and splitting a folder's items."""

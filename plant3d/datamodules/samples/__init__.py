@@ -1,0 +1,1 @@
+"""Data sets of samples, and their augmentation."""

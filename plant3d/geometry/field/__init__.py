@@ -1,0 +1,1 @@
+"""A field's vegetation, stems and plants."""

@@ -1,0 +1,1 @@
+"""One corn plant: its frame, organs and traits."""

@@ -1,0 +1,149 @@
+"""One leaf's midrib, and the traits that follow from it. Points are in the plant's frame, where its size is 1."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import connected_components, dijkstra, minimum_spanning_tree
+from scipy.spatial.distance import cdist
+
+from plant3d.geometry.sampling import voxel_downsample
+
+INSERTION_SHARE = 0.2  # of the midrib, over which a leaf's angle and azimuth are taken
+NODES = 90
+SECTIONS = 12
+WIDEST_BREAK = 0.15
+# The next two were fitted to simulated plants.
+WAVINESS = 1.07  # wavy margins add area but no width
+COLLAR = 0.02  # of the leaf's length: the part at its base that cannot be told from the stem
+WIDTH_WINDOW = 0.08  # of the leaf's length
+HEIGHT_WEIGHT = 0.3  # in `lowness`, beside the distance from the stem
+
+
+class Leaf(NamedTuple):
+    """A midrib (S, 3) from base to tip, its length, its greatest flat width, and its angle from the stem in degrees."""
+
+    midrib: np.ndarray
+    length: float
+    width: float
+    angle: float
+
+
+def lowness(points: np.ndarray) -> np.ndarray:
+    """(N,) values that are least at a leaf's base, which is near the stem and low."""
+    return np.hypot(points[:, 0], points[:, 1]) + HEIGHT_WEIGHT * points[:, 2]
+
+
+def measure_leaf(points: np.ndarray, area: np.ndarray) -> Leaf | None:
+    """From (N, 3) points on one blade and their (N,) areas; None if they are too few to have a course."""
+    if len(points) < 8 or not area.any():
+        return None
+    along = _distance_from_base(points)
+    reached = np.isfinite(along)
+    points, area, along = points[reached].astype(np.float64), area[reached], along[reached]
+    if len(points) < 8:
+        return None
+    sections = int(np.clip(len(points) // 12, 2, SECTIONS))
+    for _ in range(2):
+        centres = _section_middles(points, along, sections)
+        if len(centres) < 2:
+            return None
+        along, marks = _project(points, centres)
+    # Few points lie near a narrow tip, so it reaches farther than the last of them.
+    ordered = np.sort(along)
+    start, end = ordered[len(points) // 200], ordered[-1] + (ordered[-1] - ordered[-4]) / 2
+    length = float(end - start)
+    midrib = _extend(centres, marks, np.linspace(start, end, 21))
+    places = np.linspace(start, end, 25)[:, None]
+    weights = np.exp(-0.5 * ((along - places) / (WIDTH_WINDOW * length)) ** 2)
+    width = float((weights @ area).max() / (WIDTH_WINDOW * length * np.sqrt(2 * np.pi)))
+    inner, middle = midrib[round(20 * INSERTION_SHARE)], midrib[round(40 * INSERTION_SHARE)]
+    share = (along - start) / (length * INSERTION_SHARE)
+    base, chord = _underside(points[share < 1], share[share < 1], middle) or (midrib[0], inner - midrib[0])
+    # The leaf starts a little before its first labelled points, where it has bent that much less.
+    collar = COLLAR / INSERTION_SHARE
+    midrib[0] = base - collar * chord
+    chord = chord + collar * (chord - (middle - inner))
+    # In the leaf's own plane, or any sideways error would tilt an upright leaf.
+    outward = chord[:2] @ middle[:2] / (np.hypot(*middle[:2]) + 1e-12)
+    return Leaf(midrib, length, width / WAVINESS, float(np.degrees(np.arctan2(max(outward, 0), chord[2]))))
+
+
+def _underside(
+    points: np.ndarray, share: np.ndarray, outward: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The start and the span (3,) of a line along the midrib, from (N, 3) points and their shares of that span.
+
+    Near its base a blade wraps the stem, and only the strip on its underside follows the midrib.
+    """
+    if len(points) < 12:
+        return None
+    design, sideways = np.vander(share, 2), np.cross([0, 0, 1], outward)
+    line = np.linalg.lstsq(design, points)[0]
+    offsets = points - design @ line
+    across, under = offsets @ sideways, offsets @ np.cross(sideways, line[0])
+    weights = (np.exp(-0.3 * across**2 / (across.var() + 1e-18)) * np.where(under > 0, 1, 0.1))[:, None]
+    span, start = np.linalg.lstsq(design * weights, points * weights)[0]
+    return start, span
+
+
+def _distance_from_base(points: np.ndarray) -> np.ndarray:
+    """(N,) distances over the blade, infinite for stray pieces."""
+    side, nodes = 0.008, points
+    while len(nodes := nodes[voxel_downsample(nodes, side)]) > NODES:
+        side *= 1.1 * np.sqrt(len(nodes) / NODES)
+    between = cdist(nodes, nodes)
+    graph = csr_array(between * (between < 2.5 * side))
+    count, piece = connected_components(graph, directed=False)
+    if count > 1:
+        bridges = minimum_spanning_tree(csr_array(between * (between < WIDEST_BREAK)))
+        graph = graph.maximum(bridges)
+        piece = connected_components(graph, directed=False)[1]
+    main = piece == np.bincount(piece).argmax()
+    base = np.where(main, lowness(nodes), np.inf).argmin()
+    # Measured from the tip, lines of equal distance run straight across the base, however wide it is.
+    tip = np.where(main, dijkstra(graph, directed=False, indices=base), -1).argmax()
+    routes = dijkstra(graph, directed=False, indices=tip)
+    to_nodes = cdist(points, nodes)
+    from_tip = np.where(to_nodes < 2.5 * side, to_nodes + routes, np.inf).min(axis=1)
+    return np.where(np.isfinite(from_tip), routes[base] - from_tip, np.inf)
+
+
+def _section_middles(points: np.ndarray, along: np.ndarray, count: int) -> np.ndarray:
+    """(S, 3) the middle of each cross-section: on the blade, where a folded section's centroid is not."""
+    places = np.linspace(along.min(), along.max(), 2 * count + 1)[1::2, None]
+    step = np.ptp(along) / count + 1e-9
+    weights = np.exp(-0.5 * ((along - places) / (0.4 * step)) ** 2)
+    weights = weights[weights.sum(axis=1) > 1]
+    if len(weights) < 2:
+        return points[:0]
+    weights /= weights.sum(axis=1, keepdims=True)
+    centres = weights @ points
+    tangent = np.gradient(centres, axis=0)
+    tangent /= np.linalg.norm(tangent, axis=1, keepdims=True) + 1e-12
+    offsets = points - centres[:, None]
+    offsets -= (offsets @ tangent[..., None]) * tangent[:, None]
+    variances, axes = np.linalg.eigh((offsets * weights[..., None]).mT @ offsets)
+    across = (offsets @ axes[..., 2:])[..., 0]
+    central = weights * np.exp(-2 * across**2 / (variances[:, 2:] + 1e-12)) + 1e-6 * weights
+    lift = (central * (offsets @ axes[..., 1:2])[..., 0]).sum(axis=1) / central.sum(axis=1)
+    return centres + lift[:, None] * axes[..., 1]
+
+
+def _project(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How far along the line through `centres` (S, 3), continued at both ends, the points (N,) and they (S,) lie."""
+    steps = np.diff(centres, axis=0)
+    lengths = np.linalg.norm(steps, axis=1) + 1e-12
+    shares = (points @ steps.T - (centres[:-1] * steps).sum(axis=1)) / lengths**2
+    within = shares.clip(0, 1)
+    nearest = (
+        cdist(points, centres[:-1], "sqeuclidean") + within * (within - 2 * shares) * lengths**2
+    ).argmin(axis=1)
+    marks = np.append(0, lengths.cumsum())
+    return marks[nearest] + shares[np.arange(len(points)), nearest] * lengths[nearest], marks
+
+
+def _extend(centres: np.ndarray, marks: np.ndarray, places: np.ndarray) -> np.ndarray:
+    step = (np.searchsorted(marks, places) - 1).clip(0, len(marks) - 2)
+    shares = (places - marks[step]) / np.diff(marks)[step]
+    return centres[step] + shares[:, None] * np.diff(centres, axis=0)[step]

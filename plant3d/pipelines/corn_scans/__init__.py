@@ -1,0 +1,1 @@
+"""`plant3d complete`, `traits` and `corn`."""

@@ -1,0 +1,117 @@
+"""`plant3d complete`: fill in what the scanner missed."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from plant3d.cloud import Axis, Cloud, Unit
+from plant3d.errors import InputError, naming
+from plant3d.geometry.measurable import measurable_plant
+from plant3d.geometry.plant.checks import check_single_plant
+from plant3d.io import read, write
+from plant3d.io.paths import Paths, clouds_by_place, readable
+from plant3d.io.results import result_folder
+from plant3d.pipelines.batches import (
+    MOST_PLANT_POINTS,
+    BatchResult,
+    OutputNames,
+    each_file,
+    joined,
+    own_device,
+)
+from plant3d.predictors.checkpoints import bundled_model, load_model
+from plant3d.predictors.corn_completion import CornPredictor
+from plant3d.processes import Place, torchrun_place
+
+if TYPE_CHECKING:
+    from plant3d.tasks import CornCompletion
+
+TASK = "corn_completion"
+
+
+def complete(
+    cloud: Cloud, model: "CornCompletion | CornPredictor | str | Path | None" = None, check: bool = True
+) -> Cloud:
+    """One plant with its gaps filled, in its own coordinates.
+
+    The measured points come first, untouched. Added points are flagged `synthetic`, and carry a `confidence`
+    if the network gives one. Points that an earlier completion added are replaced.
+
+    Args:
+        cloud: One upright plant, without ground or pot.
+        model: A task, a predictor or a checkpoint's path; by default the bundled model.
+        check: Refuse what looks like several plants, or like one on its side.
+    """
+    if model is None:
+        model = bundled_model(TASK, "auto")
+    elif isinstance(model, str | Path):
+        model = load_model(model, TASK, "auto")
+    plant = measurable_plant(cloud)
+    if check:
+        check_single_plant(plant.xyz, cloud.up)
+    completion = model(plant.xyz)
+    return with_completion(plant.cloud, plant.frame.to_file(completion.added), completion.confidence)
+
+
+def with_completion(
+    cloud: Cloud, added: np.ndarray, confidence: np.ndarray | None, **more: np.ndarray
+) -> Cloud:
+    """The cloud with (M, 3) added points, their confidences if there are any, and `more` of their attributes."""
+    if confidence is None:
+        return cloud.with_added(added, more)
+    # Measured points are certain, so that a filter on confidence keeps them.
+    cloud = replace(cloud, attributes={"confidence": np.ones(len(cloud), np.float32)} | cloud.attributes)
+    return cloud.with_added(added, more | {"confidence": confidence})
+
+
+def complete_files(
+    inputs: Paths,
+    out: str | Path,
+    *,
+    checkpoints: Sequence[str | Path] = (),
+    device: str = "auto",
+    unit: Unit | None = None,
+    up: Axis = "z",
+    check: bool = True,
+    pictures: bool = False,
+    overwrite: bool = False,
+    share: bool = False,
+) -> BatchResult:
+    """Complete each file, or each cloud in a folder, into `out`. One that fails does not stop the others.
+
+    An output has its input's name and format, or is LAZ where that format cannot flag added points.
+    With `pictures`, a before-and-after PNG lies beside it. With `share`, the processes that torchrun started
+    each take some of the files; all of them must call this, and all get the whole result.
+    """
+    out = Path(out)
+    outputs = OutputNames(clouds_by_place(inputs, out))
+    if len(checkpoints) > 1:
+        raise InputError(f"Completion uses one model, not {len(checkpoints)}. Give --checkpoint once.")
+    place = (torchrun_place() if share else None) or Place()
+    model = load_model(checkpoints[0] if checkpoints else "bundled", TASK, own_device(device, place))
+
+    def one(path: Path) -> Path:
+        name = outputs.claim(path)
+        with results.staged([name, *[f"{name}.png"] * pictures]) as folder:
+            cloud = read(path, unit, up, MOST_PLANT_POINTS)
+            with naming(path):
+                whole = complete(cloud, model, check)
+            write(whole, folder / name)
+            if pictures:
+                _draw(whole, readable(path.stem), folder / f"{name}.png")
+        return out / name
+
+    with result_folder(out, overwrite, [*outputs.paths, *checkpoints], place.rank) as results:
+        mine = outputs.paths[place.rank :: place.processes]
+        written, failures = each_file(one, mine, "Completing", quiet=bool(place.rank))
+        return joined(BatchResult(list(written.values()), failures), place)
+
+
+def _draw(whole: Cloud, name: str, path: Path) -> None:
+    from plant3d.report.completions import Example, draw_completions  # matplotlib is slow to import
+
+    plant = measurable_plant(whole)
+    draw_completions([Example(name, plant.xyz, plant.frame.to_local(whole.xyz[whole.synthetic]))], path)

@@ -1,0 +1,108 @@
+"""`plant3d corn`: from a field scan to trait tables and a report."""
+
+import datetime
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from plant3d.cloud import Axis, Unit
+from plant3d.errors import InputError
+from plant3d.geometry.measurable import ASSUMED_METRES, assumes_metres
+from plant3d.geometry.plant.traits import PLANT_TRAITS
+from plant3d.geometry.rows import planted_area, row_order
+from plant3d.io import staged_results
+from plant3d.io.outlines import read_outlines
+from plant3d.io.paths import Paths, clouds_by_place
+from plant3d.pipelines.corn_scans.field_clouds import export_plants as export
+from plant3d.pipelines.corn_scans.field_clouds import write_plants
+from plant3d.pipelines.corn_scans.field_plants import measure_field
+from plant3d.pipelines.corn_scans.field_scan import FieldScan
+from plant3d.pipelines.corn_scans.tables import OWN_COLUMNS, TraitResults, trait_tables, write_results
+from plant3d.pipelines.file_names import LEAVES, MISSING, PLANTS, PLOTS, REPORT
+from plant3d.pipelines.trials.dates import iso_date
+from plant3d.pipelines.trials.layouts import Layout, plot_table
+from plant3d.pipelines.trials.names import PlantingMap, missing_line
+from plant3d.predictors.phenotyper import Phenotyper
+
+CLOUD, EXPORTED = "plants.laz", "plants"
+
+
+def corn(
+    scans: Paths,
+    out: str | Path,
+    *,
+    layout: str | Path | None = None,
+    ids: str | Path | None = None,
+    date: str | datetime.date | None = None,
+    export_plants: bool = False,
+    complete: bool = True,
+    checkpoints: Sequence[str | Path] = (),
+    device: str = "auto",
+    unit: Unit | None = None,
+    up: Axis = "z",
+    check: bool = True,
+    overwrite: bool = False,
+) -> TraitResults:
+    """Write `plants.csv`, `leaves.csv`, `plots.csv`, `plants.laz` and `report.html`, all or none.
+
+    Args:
+        scans: The registered stations of one field, or their folder.
+        layout: GeoJSON plot outlines, whose properties are copied into every table.
+        ids: A planting map or an earlier `plants.csv`. Its plants that are not found go to `missing.csv`.
+        export_plants: Also write each plant's measured points to `plants/`, for training.
+        check: Refuse stations that do not line up.
+    """
+    out, day = Path(out), iso_date(date)
+    paths = list({path.resolve(): path for path in clouds_by_place(scans, out)}.values())
+    outlines = read_outlines(Path(layout)) if layout else None
+    planting = PlantingMap.read(Path(ids)) if ids else None
+    models = Phenotyper.load(checkpoints, device, complete)
+    names = [PLANTS, LEAVES, PLOTS, CLOUD, REPORT, *[MISSING] * bool(ids)]
+    with staged_results(out, names, overwrite, [*paths, layout, ids, *checkpoints]) as folder:
+        (scratch := folder / ".work").mkdir()
+        scan = FieldScan(paths, scratch, unit, up, check)
+        plots = Layout.over(scan.area, outlines, Path(layout), OWN_COLUMNS) if outlines and layout else None
+        if planting:  # a map of another field should fail now, not after the work
+            planting.places.placed_in(scan.area)
+        field = measure_field(scan, models, check)
+        if not field.measured:
+            raise InputError(f"No upright corn plant was found in {paths[0]}. Check --up and --unit.")
+
+        stems = sorted(field.measured)
+        local = field.feet[stems, :2]
+        order = [stems[row] for row in row_order(local)]
+        plants = [field.measured[stem] for stem in order]
+        xy = field.feet[order, :2].astype(np.float64)
+        numbers = np.arange(1, len(plants) + 1)
+        given, missing = planting.name(xy, scan.area) if planting else (numbers.tolist(), None)
+        labels = pd.DataFrame({"plant": given, "number": numbers})
+        plot = plots.locate(xy) if plots else np.zeros(len(xy), int)
+        if plots:
+            labels = labels.join(plots.labels.reindex(plot).reset_index(drop=True))
+
+        results = trait_tables(labels, plants, day)
+        whole = pd.DataFrame({"plot": ["all"]}), np.array([planted_area(local)]), np.ones(1)
+        plot_labels, area_m2, scanned = (plots.labels, plots.area_m2, plots.scanned_share) if plots else whole
+        results.plots = plot_table(
+            results.plants[list(PLANT_TRAITS)], plot, plot_labels, area_m2, scanned, "plant", day
+        )
+        results.missing = missing
+        results.report, results.summary = out / REPORT, _summary(results.plots, plot, missing)
+        results.summary += [ASSUMED_METRES] * assumes_metres(scan.sample)
+        write_plants(scan, field, order, folder / CLOUD, scratch if export_plants else None)
+        if export_plants:
+            export(scan, dict(zip(numbers.tolist(), given, strict=True)), scratch, folder / EXPORTED)
+        write_results(results, plants, paths, scan.sample.simulated, folder, xy)
+    return results
+
+
+def _summary(plots: pd.DataFrame, plot: np.ndarray, missing: pd.DataFrame | None) -> list[str]:
+    lines = []
+    if len(known := plots.dropna(subset="lai")):
+        lai = np.average(known["lai"], weights=known["ground_area_m2"])
+        lines.append(f"LAI is {lai:.2f} over {known['ground_area_m2'].sum():,.1f} m².")
+    if outside := int((plot < 0).sum()):
+        lines.append(f"Plants outside every plot: {outside}.")
+    return lines + missing_line(missing)

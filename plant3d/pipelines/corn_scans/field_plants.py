@@ -1,0 +1,141 @@
+"""Finding and measuring a field's plants, a tile at a time.
+
+Stems are agreed for the whole field before any point is given to one, and each point is given by its own tile
+alone. So no plant is split or doubled at a tile's edge.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from tqdm import tqdm
+
+from plant3d.geometry.field.instance_segmentation import segment_instances
+from plant3d.geometry.field.station_alignment import StationAlignment
+from plant3d.geometry.field.stem_detection import CLOSEST_M, Stems, distinct, find_stems
+from plant3d.geometry.field.vegetation import find_vegetation
+from plant3d.geometry.tiles import Box
+from plant3d.pipelines.batches import plant_pool
+from plant3d.pipelines.corn_scans.field_scan import FieldScan
+from plant3d.pipelines.corn_scans.tables import Measured, placed
+from plant3d.predictors.phenotyper import Phenotyper
+from plant3d.report.trait_page import preview
+
+TILE_POINTS = 2_500_000
+FEWEST_POINTS = 100
+FEWEST_LEAVES = 2
+BARE = 0.9  # of a stake's points lie along its axis
+
+
+class Added(NamedTuple):
+    """A plant's added points (M, 3) in local coordinates, with their organs and confidences (M,)."""
+
+    xyz: np.ndarray
+    organ: np.ndarray
+    confidence: np.ndarray
+
+
+@dataclass
+class FieldPlants:
+    """The plants of a field.
+
+    Attributes:
+        feet: (stems, 3) in local coordinates.
+        stem: (slots,) each stored point's stem, or -1.
+        organ: (slots,) its organ, or -1 if it is no part of a plant.
+        measured: By stem, for those that turned out to be plants, with `x` and `y` in the files' coordinates.
+        added: By stem, for the same.
+    """
+
+    feet: np.ndarray
+    stem: np.ndarray
+    organ: np.ndarray
+    measured: dict[int, Measured]
+    added: dict[int, Added]
+
+
+def measure_field(scan: FieldScan, models: Phenotyper, check: bool) -> FieldPlants:
+    reach = float(np.clip(0.7 * scan.tallest, 0.4, 1.3))
+    tiles = scan.points.tiles(TILE_POINTS, longest=max(4.0, 12 * scan.height), shortest=2 * reach)
+    stems = _find_stems(scan, tiles, reach, check)
+    plants = FieldPlants(
+        stems.feet, np.full(scan.points.slots, -1, np.int32), np.full(scan.points.slots, -1, np.int8), {}, {}
+    )
+    for tile in _progress(tiles, "Separating plants"):
+        near = np.flatnonzero(tile.widened(reach).holds(stems.feet))
+        if len(near):
+            points, _, slots = scan.points.load(tile.widened(reach))
+            if vegetation := find_vegetation(points):
+                owner = segment_instances(vegetation, stems.select(near), reach)
+                own = tile.holds(points) & (vegetation.voxel_of >= 0)
+                plants.stem[slots[own]] = np.append(near, -1)[owner[vegetation.voxel_of[own]]]
+    _measure(scan, stems, tiles, reach, models, plants)
+    return plants
+
+
+def _find_stems(scan: FieldScan, tiles: list[Box], reach: float, check: bool) -> Stems:
+    agreement = StationAlignment(scan.stations)
+    found = [Stems(np.empty((0, 3)), np.empty((0, 2)), np.empty(0))]
+    for tile in _progress(tiles, "Finding stems"):
+        points, station, _ = scan.points.load(tile.widened(reach))
+        if vegetation := find_vegetation(points):
+            stems = find_stems(vegetation)
+            # A stem on the edge may fall to either side of it, so both tiles report it.
+            found.append(stems.select(tile.widened(CLOSEST_M).holds(stems.feet)))
+            if check and len(scan.stations) > 1:
+                # Ground, and what is left of it, matches under any sideways shift.
+                high = np.append(vegetation.heights > 0.15 * vegetation.canopy, False)[vegetation.voxel_of]
+                own = high & tile.holds(points)
+                agreement.add(points[own], station[own])
+    agreement.check()
+    stems = Stems(*map(np.concatenate, zip(*found, strict=True)))
+    return distinct(stems, min(CLOSEST_M, 0.05 * scan.height), 0.2 * scan.height)
+
+
+def _measure(
+    scan: FieldScan, stems: Stems, tiles: list[Box], reach: float, models: Phenotyper, plants: FieldPlants
+) -> None:
+    def one(stem: int, points: np.ndarray, slots: np.ndarray) -> None:
+        xyz, foot = points.astype(np.float64), stems.feet[stem]
+        if len(xyz) < FEWEST_POINTS or _is_stake(xyz, foot, stems.leans[stem]):
+            return
+        found = models(xyz, float(foot[2]), alone=False)
+        if len(found.leaves) < FEWEST_LEAVES:
+            return
+        own = found.organ >= 0
+        synthetic = np.arange(own.sum() + len(found.added)) >= own.sum()
+        view = preview(
+            np.concatenate([xyz[own], found.added]), np.append(found.organ[own], found.added_organ), synthetic
+        )
+        plants.organ[slots] = found.organ
+        plants.measured[stem] = Measured(placed(found.traits, foot, scan.frame), found.leaves, view)
+        plants.added[stem] = Added(found.added, found.added_organ, found.confidence)
+
+    waiting = np.ones(len(stems.feet), dtype=bool)
+    with (
+        plant_pool() as pool,
+        tqdm(None, "Measuring", len(waiting), False, unit="plant", disable=None) as progress,
+    ):
+        for tile in tiles:
+            numbers = np.flatnonzero(waiting & tile.widened(CLOSEST_M).holds(stems.feet))
+            if not len(numbers):
+                continue
+            waiting[numbers] = False
+            points, _, slots = scan.points.load(tile.widened(reach + CLOSEST_M))
+            owner = plants.stem[slots]
+            order = np.flatnonzero(np.isin(owner, numbers))
+            order = order[np.argsort(owner[order], kind="stable")]
+            parts = np.split(order, np.searchsorted(owner[order], numbers[1:]))
+            for _ in pool.map(one, numbers.tolist(), (points[p] for p in parts), (slots[p] for p in parts)):
+                progress.update()
+
+
+def _is_stake(xyz: np.ndarray, foot: np.ndarray, lean: np.ndarray) -> bool:
+    offsets = xyz - foot
+    beside = np.hypot(*(offsets[:, :2] - offsets[:, 2:] * lean).T)
+    return bool((beside < 0.04 * offsets[:, 2].max()).mean() > BARE)
+
+
+def _progress(tiles: list[Box], doing: str) -> Iterable[Box]:
+    return tqdm(tiles, doing, unit="tile", disable=None, leave=False)

@@ -1,0 +1,122 @@
+"""The stations of one field scan, merged, checked and stored for tiling."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from plant3d.cloud import Axis, Cloud, Unit, join_columns
+from plant3d.errors import InputError, naming
+from plant3d.geometry.field.station_alignment import check_adjacent
+from plant3d.geometry.frames import LocalFrame, ScanArea
+from plant3d.geometry.measurable import check_precision, invalid_returns, measurable_chunks
+from plant3d.geometry.plant.checks import check_extent
+from plant3d.geometry.plant.units import SHORTEST_M, check_height, relief
+from plant3d.geometry.sampling import random_subset
+from plant3d.geometry.tiles import TiledPoints
+from plant3d.io.crs import parse_crs
+
+SAMPLE_A_CHUNK, MESH_POINTS_PER_M2 = 20_000, 20_000
+FINEST = 0.0015  # of the plants' height: closer points tell the models nothing more
+
+
+class FieldScan:
+    """Local coordinates are in metres with z up, and near zero, so that float32 holds them.
+
+    Attributes:
+        points: All measured points, in local coordinates.
+        stations: The stations' names: files, or the scans in an E57 file.
+        sample: A few points from everywhere, in the files' coordinates, with every numeric attribute's extremes.
+        outermost: The same with the points that are `set_aside`.
+        height: About how tall the plants are, in metres; `tallest` is of the tallest things.
+    """
+
+    def __init__(
+        self, paths: Sequence[Path], scratch: Path, unit: Unit | None, up: Axis, check: bool
+    ) -> None:
+        self.paths, self._unit, self._up = paths, unit, up
+        self.points = TiledPoints(scratch)
+        samples: list[Cloud] = []
+        seen: dict[str, list[np.ndarray]] = {}
+        aside: list[Cloud] = []
+        for path, whole, measured in self.chunks("Reading"):
+            if len(unmeasured := set_aside(whole, measured)):
+                aside.append(_sample(unmeasured))
+            if not len(chunk := whole if measured.all() else whole.select(measured)):
+                continue
+            if not samples:
+                with naming(path):
+                    self.frame = LocalFrame.near(chunk)
+            samples.append(_sample(chunk))
+            _check_alike(samples[0], chunk, paths[0], path)
+            # The reader numbers an E57 file's scans, and never mixes two in a chunk.
+            several = path.suffix.lower() == ".e57" and "scan" in chunk.attributes
+            name = f"scan {chunk.attributes['scan'][0]} of {path}" if several else str(path)
+            seen.setdefault(name, []).append(self.frame.to_local(samples[-1].xyz))
+            self.points.append(self.frame.to_local(chunk.xyz), list(seen).index(name))
+        if not samples:
+            raise InputError(
+                f"{paths[0]} holds only added or withheld points and noise. Give the scan itself."
+            )
+        self.stations, views = list(seen), [np.concatenate(parts) for parts in seen.values()]
+        self.sample, self.outermost = _joined(samples), _joined(samples + aside)
+        self.frame = replace(self.frame, crs=self.sample.crs)
+        self.area = ScanArea(self.frame, np.concatenate(views)[:, :2])
+        with naming(paths[0]):
+            check_extent(self.sample.xyz)
+            # Station by station, or two that lie one above the other would pass for giants.
+            usual, self.tallest = np.quantile([relief(view) for view in views], 0.75, axis=0).tolist()
+            self.height = usual if usual > SHORTEST_M else self.tallest  # most of a scan may be bare ground
+            check_precision(self.sample.xyz, self.frame, max(self.tallest, SHORTEST_M))
+            crop = " If the unit is right, crop the scan to the field."
+            check_height(self.height, self.sample.unit, "what stands on the ground would be about", crop)
+        if check:
+            check_adjacent(np.array([[view.min(axis=0), view.max(axis=0)] for view in views]), self.stations)
+        self.points.index(FINEST * self.height)
+
+    def chunks(self, doing: str) -> Iterator[tuple[Path, Cloud, np.ndarray]]:
+        """The files in pieces, with the mask of the measured points. `points` holds each piece that has any."""
+        with tqdm(desc=doing, unit=" points", unit_scale=True, disable=None, leave=False) as progress:
+            for path in self.paths:
+                for chunk, measured in measurable_chunks(path, self._unit, self._up, MESH_POINTS_PER_M2):
+                    yield path, chunk, measured
+                    progress.update(len(chunk))
+
+
+def set_aside(chunk: Cloud, measured: np.ndarray) -> Cloud:
+    """The points that are not measured but go on to the output: those that have a place, and that no model added."""
+    if measured.all():
+        return chunk.select(slice(0))
+    return chunk.select(~(measured | chunk.synthetic | invalid_returns(chunk.xyz)))
+
+
+def _joined(samples: Sequence[Cloud]) -> Cloud:
+    return replace(
+        samples[0],
+        xyz=np.concatenate([sample.xyz for sample in samples]),
+        attributes=join_columns([sample.attributes | {"synthetic": sample.synthetic} for sample in samples]),
+        crs=next((sample.crs for sample in samples if sample.crs), None),
+        unit_assumed=all(sample.unit_assumed for sample in samples),
+    )
+
+
+def _sample(chunk: Cloud) -> Cloud:
+    numeric = {name: values for name, values in chunk.attributes.items() if values.dtype.kind in "biuf"}
+    columns = [*chunk.xyz.T, *(values for values in numeric.values() if values.ndim == 1)]
+    extremes = [find(column) for column in columns for find in (np.argmin, np.argmax)]
+    return replace(chunk, attributes=numeric).select(
+        np.union1d(random_subset(len(chunk), SAMPLE_A_CHUNK), extremes)
+    )
+
+
+def _check_alike(first: Cloud, other: Cloud, first_path: Path, path: Path) -> None:
+    systems = parse_crs(first.crs), parse_crs(other.crs)
+    if (all(systems) and systems[0] != systems[1]) or (first.unit, first.z_unit) != (
+        other.unit,
+        other.z_unit,
+    ):
+        raise InputError(
+            f"{first_path} and {path} differ in CRS or unit. Export all stations in the same one."
+        )

@@ -1,0 +1,1 @@
+"""What a trial adds to any crop: plots, lasting names and dates."""

@@ -1,0 +1,102 @@
+"""Completing one corn plant: into its frame, through a network, and back to the user's coordinates."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import nn
+
+from plant3d.geometry.plant.normalisation import Frame, paper_frame, plant_frame
+from plant3d.geometry.sampling import random_subset, spread_sample, voxel_downsample
+from plant3d.models.completion.base import NEAR_COPY
+from plant3d.models.completion.catalogue import build_network
+from plant3d.ops import nearest
+
+Protocol = Literal["partial", "paper"]
+
+# Lengths are shares of the plant's size.
+INPUT_SPACING = 0.01
+ADDED_SPACING = 0.005
+MOST_POINTS = 200_000  # more measured points than this show nothing new at these spacings
+
+
+@dataclass(frozen=True)
+class Preparation:
+    """How clouds become a network's input, in training and in use alike.
+
+    Attributes:
+        protocol: `partial` takes the frame from the partial scan alone. `paper` applies the corn paper's Eq. 9,
+            and takes it from the complete plant whenever there is one, which no real use can.
+    """
+
+    input_points: int = 2048
+    target_points: int = 16384
+    protocol: Protocol = "partial"
+
+    def frame(self, partial: np.ndarray, complete: np.ndarray | None = None) -> Frame:
+        """The frame of (N, 3) points with z up."""
+        if self.protocol == "paper":
+            return paper_frame(partial if complete is None else complete)
+        return plant_frame(partial)
+
+    def prepare(self, points: np.ndarray, rng: np.random.Generator, target: bool = False) -> torch.Tensor:
+        """(N, 3) points in their frame to the network's (input_points, 3) input, or to its target."""
+        count = self.target_points if target else self.input_points
+        return torch.from_numpy(points[spread_sample(points, count, INPUT_SPACING, rng)])
+
+
+@dataclass(frozen=True)
+class Completion:
+    """A prediction in the input's coordinates.
+
+    Attributes:
+        added: (M, 3) points to put beside the measured ones.
+        confidence: (M,) from 0 to 1, if the network gives one.
+        raw: (R, 3) the network's own output, near-copies of the input included.
+    """
+
+    added: np.ndarray
+    confidence: np.ndarray | None
+    raw: np.ndarray
+
+
+class CornPredictor(nn.Module):
+    """Any completion network, with the steps before and after it."""
+
+    def __init__(
+        self, network: str, network_settings: Mapping[str, Any], protocol: Protocol = "partial"
+    ) -> None:
+        super().__init__()
+        self.network = build_network(network, network_settings)
+        self.preparation = Preparation(self.network.input_points, self.network.target_points, protocol)
+
+    @torch.inference_mode()
+    def forward(self, xyz: np.ndarray, frame: Frame | None = None) -> Completion:
+        """Complete an (N, 3) float64 plant with z up, in any unit and position. Always the same for one input."""
+        rng = np.random.default_rng(0)
+        frame = frame or self.preparation.frame(xyz)
+        measured = frame.apply(xyz[random_subset(len(xyz), MOST_POINTS, rng)])
+        device = next(self.parameters()).device
+        was_training = self.training
+        try:
+            network = self.eval().network if was_training else self.network  # switching visits every layer
+            points, confidence = network.propose(self.preparation.prepare(measured, rng).to(device))
+        finally:
+            if was_training:
+                self.train()
+        raw = points.float().cpu().numpy()
+        kept = _new_points(raw, measured)
+        scores = None if confidence is None else confidence.float().cpu().numpy()[kept]
+        return Completion(frame.invert(raw[kept]), scores, frame.invert(raw))
+
+
+def _new_points(proposed: np.ndarray, measured: np.ndarray) -> np.ndarray:
+    """Indices of the proposed points that repeat neither a measured point nor each other."""
+    kept = np.flatnonzero(np.isfinite(proposed).all(axis=1))
+    if not len(kept):
+        return kept
+    squared = nearest(torch.from_numpy(proposed[kept])[None], torch.from_numpy(measured)[None])[0][0].numpy()
+    kept = kept[squared > NEAR_COPY**2]
+    return kept[voxel_downsample(proposed[kept], ADDED_SPACING)]

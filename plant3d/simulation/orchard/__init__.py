@@ -1,0 +1,1 @@
+"""Simulated orchards, and their UAV surveys."""

@@ -1,0 +1,65 @@
+"""Simulated orchards on disk: a survey as a user would bring it, or single trees as training reads them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from plant3d.cloud import Cloud
+from plant3d.io import write
+from plant3d.io.colour import colour_attributes
+from plant3d.io.crs import parse_crs
+from plant3d.io.datasets.trees import TABLE, write_tree
+from plant3d.io.tables.writing import write_table
+from plant3d.simulation.corn.dataset import marked
+from plant3d.simulation.orchard.survey import Survey, survey_orchard
+
+SIMULATOR_VERSION = 1  # part of the cache's name: raise it whenever the trees change
+CRS, ORIGIN = "EPSG:32649", np.array([655_000.0, 2_593_000.0, 5.0])
+READ_SHARE, READING_ERROR, POSITION_ERROR_M = 0.36, 0.05, 0.2
+MOST_IN_AN_ORCHARD = 400
+
+
+def write_tree_dataset(folder: Path, trees: int, seed: int = 0, orchards: int = 1) -> None:
+    """Fill `folder` with each tree's crop and cloud, and `trees.csv`. Each orchard has its own variety and flight."""
+    rows, sites = [], np.array_split(np.arange(trees), max(orchards, -(-trees // MOST_IN_AN_ORCHARD)))
+    for site, numbers in enumerate(tqdm(sites, desc="Growing orchards", disable=None, leave=False)):
+        survey = survey_orchard(np.random.default_rng([seed, site]), len(numbers))
+        for row, number in enumerate(numbers):
+            own = np.flatnonzero(survey.owner == row)
+            (west, south), (east, north) = np.quantile(survey.xyz[own, :2], [0, 1], axis=0) / survey.pixel_m
+            crop = survey.ortho[::-1][max(int(south), 0) : int(north) + 1, max(int(west), 0) : int(east) + 1]
+            files = write_tree(folder, f"sim_{number:04d}", _cloud(survey, own), crop[::-1])
+            facts = {"lai": survey.trees["lai"][row], "ground_points_per_m2": survey.density}
+            rows.append(files | {"site": f"orchard {site + 1}", "source": "simulated"} | facts)
+    write_table(pd.DataFrame(rows), folder / TABLE)
+
+
+def write_survey(folder: Path, trees: int, seed: int = 0) -> None:
+    """Fill `folder` with `sim_cloud.laz`, `sim_ortho.tif`, noisy `sim_field_lai.csv` and exact `sim_truth.csv`."""
+    import rasterio
+
+    rng = np.random.default_rng(seed)
+    survey = survey_orchard(rng, trees)
+    write(_cloud(survey, slice(None)), folder / "sim_cloud.laz")
+    rows, columns, _ = survey.ortho.shape
+    place = rasterio.Affine(
+        survey.pixel_m, 0, ORIGIN[0], 0, -survey.pixel_m, ORIGIN[1] + rows * survey.pixel_m
+    )
+    with rasterio.open(
+        folder / "sim_ortho.tif", "w", "GTiff", columns, rows, 3, CRS, place, "uint8", compress="deflate"
+    ) as file:
+        file.write(survey.ortho.transpose(2, 0, 1))
+    truth = survey.trees.assign(x=survey.trees["x"] + ORIGIN[0], y=survey.trees["y"] + ORIGIN[1])
+    read = truth[["x", "y", "lai"]].sample(frac=READ_SHARE, random_state=rng)
+    read[["x", "y"]] += rng.normal(0, POSITION_ERROR_M, (len(read), 2))
+    read["lai"] *= rng.lognormal(0, READING_ERROR, len(read))
+    truth.round(3).to_csv(folder / "sim_truth.csv", index=False)
+    read.round(2).to_csv(folder / "sim_field_lai.csv", index=False)
+
+
+def _cloud(survey: Survey, rows: np.ndarray | slice) -> Cloud:
+    system = parse_crs(CRS)
+    assert system is not None
+    return marked(Cloud(survey.xyz[rows] + ORIGIN, colour_attributes(survey.colours[rows]), system.to_wkt()))

@@ -1,0 +1,1 @@
+"""Simulated wheat, and photos of it."""
