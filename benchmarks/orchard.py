@@ -22,9 +22,10 @@ from plant3d.geometry.orchard.dtm import estimate_dtm
 from plant3d.io.clouds.las import write_chunks
 from plant3d.io.colour import colour_attributes
 from plant3d.io.crs import parse_crs
+from plant3d.metrics.regression import lai_scores
 from plant3d.pipelines import orchard
 from plant3d.pipelines.orchard_surveys.estimator import Estimator
-from plant3d.predictors.lai import LaiPredictor, TreeScan, lai_scores
+from plant3d.predictors.lai import LaiPredictor, TreeScan
 from plant3d.simulation.orchard.dataset import CRS, ORIGIN
 from plant3d.simulation.orchard.survey import Flight, survey_orchard
 

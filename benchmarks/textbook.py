@@ -8,7 +8,8 @@ from torch import Tensor
 from torch.nn import functional
 
 from plant3d import ops
-from plant3d.models.completion.grnet import GRIDDING_LOSS_SCALE, GRNet
+from plant3d.models.completion.base import GRIDDING_LOSS_SCALE
+from plant3d.models.completion.grnet import GRNet
 from plant3d.models.completion.grnet_volume import LEAK
 
 Chamfer = Callable[[Tensor, Tensor], Tensor]

@@ -4,5 +4,6 @@ from .io import read as read
 from .io import write as write
 from .pipelines import complete as complete
 from .pipelines import measure as measure
+from .predictors.checkpoints import OwnCheckpoint as OwnCheckpoint
 from .predictors.checkpoints import load_model as load_model
 from .predictors.phenotyper import Phenotyper as Phenotyper

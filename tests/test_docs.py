@@ -14,7 +14,7 @@ from plant3d.predictors.checkpoints import WEIGHTS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.M | re.S)
+BLOCK = re.compile(r"^```(sh|python|yaml)\n(.*?)^```", re.M | re.S)
 OTHER_PROGRAMS = ("pip ", "make ", "wandb ", "micromamba ", "torchrun ", "PYTORCH3D_", "python -m benchmarks")
 CHECKPOINTS = {"runs/mine/best.ckpt": "corn_completion", "runs/organs/best.ckpt": "corn_organs"}
 ONE_STEP = [
@@ -105,9 +105,16 @@ def provide_checkpoints(example):
 )
 def test_a_pages_examples_run_one_after_another(page, users_files, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(users_files, tmp_path / "user"))
+    monkeypatch.syspath_prepend(Path.cwd())
     names = {}
     for language, code in BLOCK.findall(page.read_text("utf-8")):
-        if language == "python":
+        if language == "python" and (file := re.match(r"# (\w+\.py)\n", code)):
+            Path(file[1]).write_text(code)
+        elif language == "yaml":
+            if code.startswith("  - name:"):  # a row for Table 2
+                table = yaml.safe_load((path := Path("experiments/corn/table2.yaml")).read_bytes())
+                path.write_text(yaml.safe_dump(table | {"rows": yaml.safe_load(code)}))
+        elif language == "python":
             provide_checkpoints(code)
             with monkeypatch.context() as patch:
                 patch.setenv("PL_TRAINER_MAX_STEPS", "1")

@@ -3,6 +3,7 @@ import shutil
 import subprocess
 import sys
 import time
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -12,9 +13,11 @@ import yaml
 from filelock import FileLock
 
 import plant3d
+from plant3d import cli
 from plant3d.fit import main
 from plant3d.pipelines import evaluate
 from plant3d.predictors.checkpoints import read_checkpoint
+from plant3d.training.loggers import log_checkpoint
 
 BRIEF = [
     *("--task=corn_completion", "--preset=small", "--trainer.accelerator=cpu", "--data.num_workers=0"),
@@ -201,3 +204,64 @@ def test_one_odd_plant_does_not_block_training_but_a_wrong_up_axis_does(maize, t
     assert fit(tmp_path / "plants", tmp_path / "wrong", *TINY, "--data.up=y") == 2
     assert "--data.up" in capsys.readouterr().err
     assert fit(tmp_path / "plants", tmp_path / "run", *TINY) == 0 and "0.laz" in caplog.text
+
+
+OWN_NETWORK = """
+from pytorch_lightning import Callback
+from torch import nn
+
+
+class Net(nn.Module):
+    def __init__(self, hidden=4, sizes=(1, 2)):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(3, hidden), nn.Linear(hidden, 3))
+
+    def forward(self, points):
+        return self.layers(points)
+
+
+class Says(Callback):
+    def __init__(self, word: str):
+        self.word = word
+
+    def on_train_end(self, trainer, module):
+        print(self.word)
+"""
+
+
+def test_a_users_network_callback_and_logger_by_their_paths(corn_folder, tmp_path, monkeypatch, capsys):
+    (tmp_path / "users_own.py").write_text(OWN_NETWORK)
+    monkeypatch.syspath_prepend(tmp_path)
+    own = ["--model.network=users_own.Net", "--model.hidden=5", "--trainer.callbacks+=users_own.Says"]
+    own += [
+        "--trainer.callbacks.word=hello",
+        "--trainer.logger=CSVLogger",
+        f"--trainer.logger.save_dir={tmp_path}",
+    ]
+    out = tmp_path / "run"
+    assert fit(corn_folder, out, *own) == 0 and "hello" in capsys.readouterr().out
+    logged = yaml.unsafe_load(next(tmp_path.glob("lightning_logs/*/hparams.yaml")).read_text())
+    assert (logged["hidden"], logged["data.batch_size"]) == (5, 2)
+    assert main(["--resume", str(out), "--trainer.max_epochs=2"]) == 0
+    assert fit(corn_folder, tmp_path / "tuned", f"--init-from={out}/best.ckpt") == 2
+    assert fit(corn_folder, tmp_path / "tuned", f"--init-from={out}/best.ckpt", own[0]) == 0
+    assert fit(corn_folder, tmp_path / "other", own[0], "--model.width=3") == 2
+    assert "would ignore --model.width" in capsys.readouterr().err
+    complete = [
+        "complete",
+        str(corn_folder / "val" / "partial"),
+        f"--out={tmp_path}/done",
+        f"--checkpoint={out}/best.ckpt",
+    ]
+    assert cli.main(complete) == 2 and cli.main([*complete, "--network=users_own.Net"]) == 0
+
+
+def test_an_online_run_logs_its_best_checkpoint(tiny_checkpoint):
+    logged = []
+    for offline in (True, False):
+        run = SimpleNamespace(
+            id="a", offline=offline, disabled=False, log_artifact=lambda a, aliases: logged.append(a)
+        )
+        log_checkpoint(SimpleNamespace(experiment=run), tiny_checkpoint, {"val/cd": 1.0})
+    (artifact,) = logged
+    assert (artifact.type, list(artifact.manifest.entries)) == ("model", [tiny_checkpoint.name])

@@ -17,6 +17,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         options["flags"] = rest
     elif rest:
         parser.error(f"unrecognized arguments: {' '.join(rest)}")
+    for place, network in (options.pop("network", None) or {}).items():
+        from plant3d.predictors.checkpoints import OwnCheckpoint  # it imports torch
+
+        holder, key = (options["checkpoints"], place) if "checkpoints" in options else (options, "checkpoint")
+        holder[key] = OwnCheckpoint(holder[key], network)
     progress = logging.getLogger("plant3d")
     progress.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     progress.handlers = [logging.StreamHandler()]

@@ -85,6 +85,12 @@ def evaluate(as_json: bool, **options: Any) -> None:
         print(scores.to_json(orient="index") if as_json else format_scores(scores))
 
 
+def bundle(**options: Any) -> None:
+    """Turn a run into a small checkpoint to share or to ship."""
+    path = pipelines.bundle(**options)
+    print(f"Wrote {path}: {path.stat().st_size / 1e6:.1f} MB")
+
+
 def experiment(**options: Any) -> int:
     """Train the rows of a results table, and write it beside the paper's figures."""
     result = pipelines.experiment(**options)

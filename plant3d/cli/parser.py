@@ -7,6 +7,16 @@ from typing import Any
 
 from plant3d.cli import commands
 
+
+class _NamesNetwork(argparse.Action):
+    """Notes the class, by the place of the --checkpoint that it follows."""
+
+    def __call__(self, parser: Any, options: argparse.Namespace, value: Any, flag: str | None = None) -> None:
+        if not (place := len(getattr(options, "checkpoints", [None]))):
+            parser.error("--network must follow the --checkpoint that it belongs to")
+        options.network = (options.network or {}) | {place - 1: value}
+
+
 SHARED: dict[str, dict[str, Any]] = {
     "--out": {"type": Path, "required": True, "metavar": "DIR", "help": "the folder to write"},
     "--overwrite": {"action": "store_true", "help": "replace what plant3d wrote there earlier"},
@@ -22,6 +32,11 @@ SHARED: dict[str, dict[str, Any]] = {
         "default": [],
         "metavar": "CKPT",
         "help": "your own model, in place of the bundled one for its task",
+    },
+    "--network": {
+        "action": _NamesNetwork,
+        "metavar": "CLASS",
+        "help": "if the checkpoint before it is of your own network, that class: my_package.MyNet",
     },
     "--no-check": {"dest": "check", "action": "store_false", "help": "go on even if the input looks wrong"},
     "--no-complete": {
@@ -52,7 +67,7 @@ def build_parser() -> argparse.ArgumentParser:
     def verb(command: Callable[..., int | None], *shared: str) -> argparse.ArgumentParser:
         added = verbs.add_parser(command.__name__, help=command.__doc__, description=command.__doc__)
         added.set_defaults(command=command)
-        for flag in shared:
+        for flag in (*shared, *["--network"] * ("--checkpoint" in shared)):
             added.add_argument(flag, **SHARED[flag])
         return added
 
@@ -106,12 +121,22 @@ def build_parser() -> argparse.ArgumentParser:
     )
     generate.add_argument("--seed", type=int, default=0, help="another gives another plant")
 
-    evaluate = verb(commands.evaluate, "--json", "--up", "--device", "--no-check")
+    evaluate = verb(commands.evaluate, "--json", "--up", "--device", "--no-check", "--network")
     evaluate.add_argument("checkpoint", metavar="CHECKPOINT", help="a file, or `bundled`")
     evaluate.add_argument(
         "--data", type=Path, required=True, metavar="DIR", help="a data set, or one of its splits"
     )
     evaluate.add_argument("--task", help="which bundled model (default: corn_completion)")
+
+    bundle = verb(commands.bundle, "--overwrite")
+    bundle.add_argument(
+        "source", type=Path, metavar="RUN_OR_CHECKPOINT", help="a run's folder means its best.ckpt"
+    )
+    bundle.add_argument("--out", type=Path, required=True, metavar="CKPT", help="the file to write")
+    bundle.add_argument(
+        "--precision", type=int, choices=[32, 16, 8], default=32, help="bits a weight (default: 32)"
+    )
+    bundle.add_argument("--threshold", type=float, help="a detector's lowest score (default: the run's own)")
 
     _add_table_arguments(verb(commands.experiment, "--overwrite"))
     sweep = _add_table_arguments(verb(commands.sweep, "--overwrite"))

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
 import torch
@@ -14,6 +15,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
 from plant3d.errors import InputError, check_settings
 from plant3d.io import atomic_folder
+from plant3d.models.registry import REGISTRIES, Network, section
 
 SPLITS = ("train", "val", "test")
 
@@ -28,16 +30,21 @@ class Specimen(Protocol):
 
 
 Item = TypeVar("Item", bound=Specimen)
+Prepared = TypeVar("Prepared")
 Group = TypeVar("Group")
 
 
-class PlantData(LightningDataModule, Generic[Item]):
+class PlantData(LightningDataModule, Generic[Item, Prepared]):
     """A subclass finds, splits and simulates its items.
 
     Attributes:
         plants: The items of each split, once `setup` has run.
         simulated_share: Share of the training samples that come from the simulator.
+        preparation: How samples are made. A task gives its own, through `prepare_for`.
+        tasks: The tasks that it serves, each with the settings that make it do so.
     """
+
+    tasks: ClassVar[dict[str, dict[str, Any]]]
 
     def __init__(
         self,
@@ -46,7 +53,10 @@ class PlantData(LightningDataModule, Generic[Item]):
         samples_per_epoch: int,
         num_workers: int | None,
         seed: int,
+        preparation: Prepared,
+        **chosen: Any,
     ) -> None:
+        """`chosen` are fields of the `preparation` on which the user insists, unless they are None."""
         super().__init__()
         if num_workers is None:
             num_workers = min(8, (os.cpu_count() or 1) - 1) if torch.cuda.is_available() else 0
@@ -62,6 +72,48 @@ class PlantData(LightningDataModule, Generic[Item]):
         self.num_workers, self.seed = num_workers, seed
         self.simulated_share = 0.0 if self.root else 1.0
         self.plants: dict[str, list[Item]] = {}
+        self._chosen = {name: value for name, value in chosen.items() if value is not None}
+        self.preparation: Prepared = replace(preparation, **self._chosen)  # type: ignore[type-var]
+        self._scored: dict[str, Any] = {}
+
+    @classmethod
+    def from_preset(
+        cls,
+        preset: str | None = None,
+        network: Network | None = None,
+        task: str | None = None,
+        **settings: Any,
+    ) -> Self:
+        """With the settings that `plant3d.fit` gives it for this preset, network and task, and then `settings`."""
+        if (task := task or next(iter(cls.tasks))) not in cls.tasks:
+            raise InputError(f"{cls.__name__} serves {' and '.join(cls.tasks)}, not {task}.")
+        flags = REGISTRIES[task].preset(network, preset)
+        data = cls(**cls.tasks[task] | section(flags, "data") | settings)
+        sizes = {
+            name: value for name, value in section(flags, "model").items() if hasattr(data.preparation, name)
+        }
+        data.preparation = replace(data.preparation, **sizes | data._chosen)  # type: ignore[type-var]
+        return data
+
+    def prepare_for(self, preparation: Prepared) -> None:
+        """Make samples as a model takes them: give it `model.predictor.preparation`."""
+        for name, value in self._chosen.items():
+            if (needed := getattr(preparation, name)) != value:
+                raise InputError(f"The model's {name} is {needed}, the data's {value}. Give both the same.")
+        if preparation != self.preparation:
+            self.preparation, self._scored = preparation, {}
+
+    def setup(self, stage: str | None = None) -> None:
+        if not self.plants:
+            self.prepare_data()
+            self.plants = self.split(self.root or self.simulated_folder)
+
+    def split(self, root: Path) -> dict[str, list[Item]]:
+        """The items of `train`, `val` and `test`."""
+        raise NotImplementedError
+
+    def verify(self) -> None:
+        """Read what training will, so that a bad file stops the run now and not an hour in."""
 
     def simulation(self) -> tuple[str, Callable[[Path], None]]:
         """A name that changes whenever the simulated data do, and what writes them into a folder."""
@@ -71,8 +123,13 @@ class PlantData(LightningDataModule, Generic[Item]):
         """The items of each split that `root` sets apart; without splits, all of them under the key ''."""
         raise NotImplementedError
 
-    def scored(self, split: str) -> Dataset[Any]:
-        """A split as the task scores it. Each item has its `number`, and the set a table of `labels`."""
+    def scored(self, split: str) -> Any:
+        """A split as a task scores it. Each item has its `number`, and the set a table of `labels`."""
+        if split not in self._scored:
+            self._scored[split] = self.to_score(split)
+        return self._scored[split]
+
+    def to_score(self, split: str) -> Dataset[Any]:
         raise NotImplementedError
 
     def val_dataloader(self) -> DataLoader[Any]:
@@ -81,14 +138,8 @@ class PlantData(LightningDataModule, Generic[Item]):
     def test_dataloader(self) -> DataLoader[Any]:
         return DataLoader(self.scored("test"), batch_size=1, collate_fn=itemgetter(0))
 
-    @property
-    def predictor(self) -> Any:
-        """That of the task being run, which says how samples are prepared."""
-        if self.trainer is None:
-            raise InputError(
-                "The samples depend on the model. Give this DataModule to a Trainer with a task."
-            )
-        return self.trainer.lightning_module.predictor
+    def predict_dataloader(self) -> DataLoader[Any]:
+        return self.test_dataloader()
 
     @property
     def simulated_folder(self) -> Path:

@@ -22,8 +22,8 @@ from plant3d.io.colour import colours_of
 from plant3d.io.datasets.trees import SIMULATED_MARK, TreeRecord, read_trees
 from plant3d.io.images import read_image
 from plant3d.io.outputs import file_digest
-from plant3d.models.lai.base import Trees
-from plant3d.predictors.lai import LaiPredictor, TreeScan
+from plant3d.models.lai.base import Normalisation, Trees
+from plant3d.predictors.lai import TreePreparation, TreeScan
 from plant3d.simulation.orchard.dataset import SIMULATOR_VERSION, write_tree_dataset
 
 FOLDS, VAL_FOLDS = 10, 2
@@ -48,8 +48,8 @@ class PreparedTrees(Dataset[Reading]):
         labels: One row a tree: `tree`, `site`, and `data` (real or simulated).
     """
 
-    def __init__(self, trees: Sequence[KnownTree], predictor: LaiPredictor, up: Axis) -> None:
-        self.inputs = [_prepare(tree, predictor, up) for tree in trees]
+    def __init__(self, trees: Sequence[KnownTree], preparation: TreePreparation, up: Axis) -> None:
+        self.inputs = [_prepare(tree, preparation, up) for tree in trees]
         self.lai = np.array([tree.lai for tree in trees], np.float32)
         self.labels = pd.DataFrame(
             [{"tree": t.name, "site": t.site, "data": "simulated" if t.simulated else "real"} for t in trees]
@@ -85,7 +85,7 @@ class ShuffledTrees(Dataset[tuple[Trees, np.float32]]):
         return self.trees.inputs[index] | {"site": torch.tensor(self.sites[index])}, self.trees.lai[index]
 
 
-class CitrusDataModule(PlantData[KnownTree]):
+class CitrusDataModule(PlantData[KnownTree, TreePreparation]):
     """Trees with an image crop, an XYZRGB cloud and an LAI each, split 7:2:1 by tree or by site.
 
     Args:
@@ -100,7 +100,13 @@ class CitrusDataModule(PlantData[KnownTree]):
         up: The axis that points to the sky in the files.
         num_workers: Processes that prepare training samples. None: up to 8 with CUDA, and otherwise 0.
         seed: Chooses the split. Seeds 0 to 9 are one ten-fold cross-validation, 10 to 19 its first repeat, and so on.
+        inputs: What a sample holds beside its `statistics`. This and the next three are the model's by default.
+        image_size: Side of the `image`.
+        input_points: Rows of the `points`.
+        normalisation: How they are scaled.
     """
+
+    tasks = {"citrus_lai": {}}  # noqa: RUF012
 
     def __init__(
         self,
@@ -114,8 +120,22 @@ class CitrusDataModule(PlantData[KnownTree]):
         up: Axis = "z",
         num_workers: int | None = 0,
         seed: int = 0,
+        inputs: tuple[str, ...] | None = None,
+        image_size: int | None = None,
+        input_points: int | None = None,
+        normalisation: Normalisation | None = None,
     ) -> None:
-        super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)
+        sizes = {"image_size": image_size, "input_points": input_points, "normalisation": normalisation}
+        super().__init__(
+            root,
+            batch_size,
+            samples_per_epoch,
+            num_workers,
+            seed,
+            TreePreparation(),
+            inputs=inputs and tuple(inputs),
+            **sizes,
+        )
         checks = [
             ("simulated_trees", simulated_trees, simulated_trees >= 4, "at least 4"),
             (
@@ -134,7 +154,6 @@ class CitrusDataModule(PlantData[KnownTree]):
         )
         self.by_site = by_site
         self.up: Axis = up if self.root else "z"
-        self._prepared: dict[str, PreparedTrees] = {}
 
     def simulation(self) -> tuple[str, Callable[[Path], None]]:
         trees, orchards = self.simulated_trees, self.simulated_orchards
@@ -156,21 +175,15 @@ class CitrusDataModule(PlantData[KnownTree]):
         """Of a folder's simulated trees too, since no test split of theirs stands apart."""
         return {tree.digest() for split in SPLITS[:2] for tree in self.plants[split] if self.root}
 
-    def setup(self, stage: str | None = None) -> None:
-        if not self.plants:
-            root = self.root or self.simulated_folder
-            self.plants = _split(self.find(root), self.readings, self.seed, root)
-        if stage == "fit":  # a bad file should stop the run now, not an hour in
-            densities = torch.tensor([tree.density or 0.0 for tree in self.plants["train"]])
-            self.predictor.densities.copy_(torch.stack(densities.aminmax()) * densities.all())
-            self.predictor.knows_photos.fill_(any(tree.photographed for tree in self.plants["train"]))
-            for split in SPLITS:
-                self.scored(split)
+    def split(self, root: Path) -> dict[str, list[KnownTree]]:
+        return _split(self.find(root), self.readings, self.seed, root)
 
-    def scored(self, split: str) -> PreparedTrees:
-        if split not in self._prepared:
-            self._prepared[split] = PreparedTrees(self.plants[split], self.predictor, self.up)
-        return self._prepared[split]
+    def verify(self) -> None:
+        for split in SPLITS:
+            self.scored(split)
+
+    def to_score(self, split: str) -> PreparedTrees:
+        return PreparedTrees(self.plants[split], self.preparation, self.up)
 
     def train_dataloader(self) -> DataLoader[tuple[Trees, Tensor]]:
         return self.training_loader(
@@ -178,14 +191,16 @@ class CitrusDataModule(PlantData[KnownTree]):
         )
 
 
-def _prepare(tree: KnownTree, predictor: LaiPredictor, up: Axis) -> Trees:
+def _prepare(tree: KnownTree, preparation: TreePreparation, up: Axis) -> Trees:
     cloud = read(tree.cloud, up=up)
-    image = read_image(tree.image, 1024) if "image" in predictor.network.inputs else None
+    image = read_image(tree.image, 1024) if "image" in preparation.inputs else None
     with naming(tree.cloud):
         scan = measurable_plant(cloud, FEWEST_POINTS, gridded=True)
         own = scan.cloud.select(scan.measured)
         # Not moved to the origin, since the paper's Table 8 compares with raw coordinates.
-        return predictor.prepare(TreeScan(own.xyz @ scan.frame.matrix, colours_of(own), image, tree.density))
+        return preparation.prepare(
+            TreeScan(own.xyz @ scan.frame.matrix, colours_of(own), image, tree.density)
+        )
 
 
 def _split(

@@ -11,13 +11,14 @@ from plant3d.datamodules.base import PlantData
 from plant3d.datamodules.folders.labelled_images import LabelledImage, find_labelled, split_labelled
 from plant3d.datamodules.samples.boxes import Images, TrainingViews, collate_views
 from plant3d.errors import check_settings
+from plant3d.predictors.detection import ImagePreparation, Objects
 from plant3d.simulation.photo_sets import SIMULATOR_VERSION, write_crown_photos, write_leaf_photos
 
 ANCHOR_VIEWS = 200
 
 
-class DetectionDataModule(PlantData[LabelledImage]):
-    """Images labelled in Pascal VOC, YOLO or COCO format: of crowns or of leaves, as the task being run needs.
+class DetectionDataModule(PlantData[LabelledImage, ImagePreparation]):
+    """Images labelled in Pascal VOC, YOLO or COCO format: of crowns or of leaves, as a task needs.
 
     Args:
         root: A folder of images and labels, with or without `train`, `val` and `test` folders. Without it, all
@@ -33,7 +34,11 @@ class DetectionDataModule(PlantData[LabelledImage]):
         augment: Vary the views' turn, light, sharpness and noise.
         num_workers: Processes that prepare training samples. None: up to 8 with CUDA, and otherwise 0.
         seed: Chooses the split and the samples.
+        objects: `crowns` or `leaves`. This and the next are the model's by default.
+        image_size: Side of the training views.
     """
+
+    tasks = {"citrus_detection": {"objects": "crowns"}, "wheat_detection": {"objects": "leaves"}}  # noqa: RUF012
 
     def __init__(
         self,
@@ -49,8 +54,19 @@ class DetectionDataModule(PlantData[LabelledImage]):
         augment: bool = True,
         num_workers: int | None = 0,
         seed: int = 0,
+        objects: Objects | None = None,
+        image_size: int | None = None,
     ) -> None:
-        super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)
+        super().__init__(
+            root,
+            batch_size,
+            samples_per_epoch,
+            num_workers,
+            seed,
+            ImagePreparation(),
+            objects=objects,
+            image_size=image_size,
+        )
         checks = [
             ("simulated_share", simulated_share, 0 <= simulated_share <= 1, "from 0 to 1"),
             ("simulated_photos", simulated_photos, simulated_photos >= 3, "at least 3"),
@@ -62,27 +78,30 @@ class DetectionDataModule(PlantData[LabelledImage]):
         self.simulated_share = simulated_share if self.root else 1.0
         self.simulated_photos, self.val_share, self.test_share = simulated_photos, val_share, test_share
         self.mosaic, self.favour_rare, self.augment = mosaic, favour_rare, augment
-        self._images: dict[str, Images] = {}
+
+    def prepare_for(self, preparation: ImagePreparation) -> None:
+        if self.root is None and preparation.objects != self.preparation.objects:
+            self.plants = {}  # they are of the other simulator
+        super().prepare_for(preparation)
 
     def simulation(self) -> tuple[str, Callable[[Path], None]]:
         count = self.simulated_photos
         name, write = (
-            ("crowns", write_crown_photos) if self.predictor.tiled else ("leaves", write_leaf_photos)
+            ("crowns", write_crown_photos) if self.preparation.tiled else ("leaves", write_leaf_photos)
         )
         return f"{name}-v{SIMULATOR_VERSION}-{count}", lambda folder: write(folder, count)
 
     def find(self, root: Path) -> dict[str, list[LabelledImage]]:
         return find_labelled(root)
 
-    def setup(self, stage: str | None = None) -> None:
-        if not self.plants:
-            root = self.root or self.simulated_folder
-            self.plants = split_labelled(self.find(root), self.val_share, self.test_share, self.seed, root)
-        if stage == "fit":  # a bad file should stop the run now, not an hour in
-            for split, images in self.plants.items():
-                for index, image in enumerate(images):
-                    if not image.simulated:
-                        self.scored(split)[index]
+    def split(self, root: Path) -> dict[str, list[LabelledImage]]:
+        return split_labelled(self.find(root), self.val_share, self.test_share, self.seed, root)
+
+    def verify(self) -> None:
+        for split, images in self.plants.items():
+            for index, image in enumerate(images):
+                if not image.simulated:
+                    self.scored(split)[index]
 
     def box_sizes(self) -> np.ndarray:
         """(N, 2) widths and heights, in pixels, of boxes as training shows them."""
@@ -102,15 +121,12 @@ class DetectionDataModule(PlantData[LabelledImage]):
         return TrainingViews(
             images,
             chances,
-            self.predictor,
+            self.preparation,
             length=self.samples_per_epoch,
             mosaic=self.mosaic,
             augment=self.augment,
             seed=self.seed,
         )
 
-    def scored(self, split: str) -> Images:
-        if split not in self._images:
-            images = self.training_items()[0] if split == "train" else self.plants[split]
-            self._images[split] = Images(images, self.predictor)
-        return self._images[split]
+    def to_score(self, split: str) -> Images:
+        return Images(self.training_items()[0] if split == "train" else self.plants[split], self.preparation)

@@ -17,10 +17,11 @@ from plant3d.datamodules.samples.described_photos import (
 )
 from plant3d.errors import InputError, check_settings
 from plant3d.io.datasets.described_photos import read_photo_set
+from plant3d.predictors.wheat_reconstruction import PhotoPreparation
 from plant3d.simulation.wheat.dataset import SIMULATOR_VERSION, write_wheat_dataset
 
 
-class WheatDataModule(PlantData[KnownPhoto]):
+class WheatDataModule(PlantData[KnownPhoto, PhotoPreparation]):
     """Photos of single plants, each with a description and a cloud, split by plant.
 
     Args:
@@ -35,7 +36,11 @@ class WheatDataModule(PlantData[KnownPhoto]):
         up: The axis that points to the sky in the clouds.
         num_workers: Processes that prepare training samples. None: up to 8 with CUDA, and otherwise 0.
         seed: Chooses the split and the samples.
+        organs: Give crops of the organs in place of whole photos. This and the next are the model's by default.
+        image_size: Side of a whole photo.
     """
+
+    tasks = {"wheat_reconstruction": {}}  # noqa: RUF012
 
     def __init__(
         self,
@@ -49,8 +54,19 @@ class WheatDataModule(PlantData[KnownPhoto]):
         up: Axis = "z",
         num_workers: int | None = 0,
         seed: int = 0,
+        organs: bool | None = None,
+        image_size: int | None = None,
     ) -> None:
-        super().__init__(root, batch_size, samples_per_epoch, num_workers, seed)
+        super().__init__(
+            root,
+            batch_size,
+            samples_per_epoch,
+            num_workers,
+            seed,
+            PhotoPreparation(),
+            organs=organs,
+            image_size=image_size,
+        )
         checks = [
             ("batch_size", batch_size, batch_size >= 2, "at least 2"),
             ("simulated_plants", simulated_plants, simulated_plants >= 3, "at least 3"),
@@ -64,7 +80,6 @@ class WheatDataModule(PlantData[KnownPhoto]):
         self.simulated_plants, self.studio_share = simulated_plants, studio_share
         self.shares = {"test": test_share, "val": val_share}
         self.up: Axis = up if self.root else "z"
-        self._samples: PhotoSamples | OrganSamples | None = None
 
     def simulation(self) -> tuple[str, Callable[[Path], None]]:
         count, studio = self.simulated_plants, round(self.studio_share * self.simulated_plants)
@@ -82,28 +97,33 @@ class WheatDataModule(PlantData[KnownPhoto]):
             found[photo.split].append(photo)
         return dict(found)
 
-    def setup(self, stage: str | None = None) -> None:
-        if not self.plants:
-            root = self.root or self.simulated_folder
-            found, plants = self.find(root), defaultdict(list)
-            for photo in found.pop("train", []) + found.pop("", []):
-                plants[photo.plant].append(photo)
-            shares = {split: share for split, share in self.shares.items() if split not in found}
-            drawn = draw_splits(list(plants.values()), shares, self.seed, root)
-            self.plants = found | {
-                split: [photo for plant in chosen for photo in plant] for split, chosen in drawn.items()
-            }
-        if stage == "fit" and self._samples is None:  # a bad file should stop the run now, not an hour in
-            kind = OrganSamples if self.predictor.needs_boxes else PhotoSamples
-            self._samples = kind(self.scored("train"), self.predictor, self.samples_per_epoch, self.seed)
-            for split in SPLITS[1:]:
-                for index, photo in enumerate(self.plants[split]):
-                    if not photo.simulated:
-                        self.scored(split)[index]
+    def split(self, root: Path) -> dict[str, list[KnownPhoto]]:
+        found, plants = self.find(root), defaultdict(list)
+        for photo in found.pop("train", []) + found.pop("", []):
+            plants[photo.plant].append(photo)
+        shares = {split: share for split, share in self.shares.items() if split not in found}
+        drawn = draw_splits(list(plants.values()), shares, self.seed, root)
+        return found | {
+            split: [photo for plant in chosen for photo in plant] for split, chosen in drawn.items()
+        }
 
-    def scored(self, split: str) -> DescribedPhotos:
+    def verify(self) -> None:
+        self._samples()
+        for split in SPLITS[1:]:
+            for index, photo in enumerate(self.plants[split]):
+                if not photo.simulated:
+                    self.scored(split)[index]
+
+    def to_score(self, split: str) -> DescribedPhotos:
         return DescribedPhotos(self.plants[split], self.up)
 
     def train_dataloader(self) -> DataLoader[Any]:
-        assert self._samples is not None
-        return self.training_loader(self._samples, self._samples.collate)
+        return self.training_loader(samples := self._samples(), samples.collate)
+
+    def _samples(self) -> PhotoSamples | OrganSamples:
+        if "samples" not in self._scored:
+            kind = OrganSamples if self.preparation.organs else PhotoSamples
+            self._scored["samples"] = kind(
+                self.scored("train"), self.preparation, self.samples_per_epoch, self.seed
+            )
+        return self._scored["samples"]

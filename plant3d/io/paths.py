@@ -14,6 +14,7 @@ log = logging.getLogger(__name__)
 
 IMAGE_SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
 TABLES = (*TABLE_COLUMNS, "boxes.csv")
+Checkpoint = str | os.PathLike[str]  # a path, `bundled`, or an `OwnCheckpoint`
 Paths = str | Path | Iterable[str | Path]
 
 

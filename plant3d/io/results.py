@@ -12,7 +12,7 @@ from plant3d.errors import InputError
 from plant3d.io.outputs import UNFINISHED, flush_to_disk, writing
 from plant3d.io.provenance import Written, unrecorded_completion, written_in
 
-Inputs = Iterable[str | Path | None]
+Inputs = Iterable[str | os.PathLike[str] | None]
 
 
 class ResultFolder:

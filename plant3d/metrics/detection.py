@@ -1,10 +1,14 @@
 """Precision, recall and mean average precision of boxes, pooled over images."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import torch
+from torch import Tensor
+from torchmetrics import Metric
+from torchmetrics.utilities import dim_zero_cat
 
 from plant3d.geometry.boxes import match_boxes
 from plant3d.predictors.detection import Detections
@@ -25,6 +29,39 @@ class MatchedImage(NamedTuple):
     hits: np.ndarray
 
 
+class DetectionScores(Metric):
+    """`detection_scores` over all batches, with boxes above `threshold` reported."""
+
+    full_state_update = False
+    found: list[Tensor]
+    truth: list[Tensor]
+
+    def __init__(self, threshold: float = 0.5) -> None:
+        super().__init__()
+        self.threshold = threshold
+        for state in ("found", "truth"):
+            self.add_state(state, [], dist_reduce_fx="cat")
+
+    def update(
+        self, predictions: Sequence[Mapping[str, Tensor]], targets: Sequence[Mapping[str, Tensor]]
+    ) -> None:
+        """For each image its (N, 4) `boxes` and (N,) `labels`, as in torchvision; predictions have `scores` too."""
+        for prediction, target in zip(predictions, targets, strict=True):
+            found = Detections(
+                *(prediction[name].detach().cpu().numpy() for name in ("boxes", "scores", "labels"))
+            )
+            found = found.select(np.argsort(-found.scores, kind="stable"))
+            hits = true_positives(found, target["boxes"].cpu().numpy(), target["labels"].cpu().numpy())
+            rows = np.column_stack([found.scores, found.classes, hits])
+            self.found.append(torch.tensor(rows, dtype=torch.float32, device=self.device))
+            self.truth.append(target["labels"].to(self.device))
+
+    def compute(self) -> dict[str, Tensor]:
+        rows, truth = (dim_zero_cat(state).cpu().numpy() for state in (self.found, self.truth))
+        scores = _scores(rows[:, 0], rows[:, 1], rows[:, 2:] > 0, truth, self.threshold)
+        return {name: torch.tensor(float(value)) for name, value in scores.items()}
+
+
 def true_positives(
     found: Detections, boxes: np.ndarray, classes: np.ndarray, ious: Sequence[float] | np.ndarray = IOUS
 ) -> np.ndarray:
@@ -41,8 +78,14 @@ def detection_scores(images: Sequence[MatchedImage], threshold: float) -> dict[s
 
     Unlike COCO's, they count every box, and not only an image's best hundred.
     """
-    scores, classes, hits = _ranked(images)
-    truth = np.concatenate([image.classes for image in images])
+    return _scores(*_ranked(images), np.concatenate([image.classes for image in images]), threshold)
+
+
+def _scores(
+    scores: np.ndarray, classes: np.ndarray, hits: np.ndarray, truth: np.ndarray, threshold: float
+) -> dict[str, float]:
+    order = np.argsort(-scores, kind="stable")
+    scores, classes, hits = scores[order], classes[order], hits[order]
     right, reported = hits[scores >= threshold, 0].sum(), (scores >= threshold).sum()
     precisions = [
         _average_precision(hits[classes == kind], (truth == kind).sum()) for kind in np.unique(truth)

@@ -1,9 +1,25 @@
 """How well a plant's leaves were told apart."""
 
 import numpy as np
+import torch
+from torch import Tensor
+
+from plant3d.metrics.means import SampleMeans
 
 SCORES = ("iou_error", "leaf_f1", "count_error")
 MATCH = 0.5
+
+
+class LeafScores(SampleMeans):
+    """The means of `score_organs`'s scores of leaf instance segmentation."""
+
+    def __init__(self) -> None:
+        super().__init__(SCORES)
+
+    def update(self, predicted: Tensor, true: Tensor) -> None:
+        """(B, N) labels, in which leaves are 1 and up."""
+        plants = zip(predicted.cpu().numpy(), true.cpu().numpy(), strict=True)
+        self.add(torch.tensor([list(score_organs(*plant).values()) for plant in plants]))
 
 
 def leaf_overlaps(predicted: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -24,6 +40,8 @@ def score_organs(predicted: np.ndarray, true: np.ndarray) -> dict[str, float]:
     """
     overlaps = leaf_overlaps(predicted, true)
     found, actual = overlaps.shape
+    if not found + actual:
+        return dict(zip(SCORES, (0.0, 1.0, 0.0), strict=True))
     best = np.concatenate([overlaps.max(axis=axis, initial=0) for axis in (0, 1)])
     matched = min((overlaps >= MATCH).any(axis=axis).sum() for axis in (0, 1))
     scores = (1 - best.mean(), 2 * matched / (found + actual), abs(found - actual))

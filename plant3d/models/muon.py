@@ -17,7 +17,7 @@ class Muon(torch.optim.Optimizer):
 
     def __init__(self, groups: list[dict[str, Any]], lr: float, decay: float = 0.02) -> None:
         """Each group says whether it is `orthogonal`, and may have its own `lr` and `momentum`."""
-        super().__init__(groups, {"lr": lr, "decay": decay})
+        super().__init__(groups, {"lr": lr, "decay": decay, "orthogonal": False})
 
     @classmethod
     def over(cls, network: nn.Module, lr: float, decay: float = 0.02) -> Self:

@@ -1,3 +1,4 @@
+from .bundling import bundle as bundle
 from .corn_scans.completion import complete as complete
 from .corn_scans.completion import complete_files as complete_files
 from .corn_scans.field import corn as corn
@@ -6,6 +7,7 @@ from .corn_scans.single_plants import traits as traits
 from .detecting import detect as detect
 from .evaluation import evaluate as evaluate
 from .experiments import experiment as experiment
+from .fitting import fit as fit
 from .info import describe as describe
 from .orchard_surveys.survey import orchard as orchard
 from .simulating import simulate as simulate

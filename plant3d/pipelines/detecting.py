@@ -14,7 +14,7 @@ from plant3d.io.bands import Bands
 from plant3d.io.datasets.box_labels import EDGES
 from plant3d.io.images import MapImage, Raster, open_image, shrink_to
 from plant3d.io.outputs import file_stems
-from plant3d.io.paths import Paths, find_images
+from plant3d.io.paths import Checkpoint, Paths, find_images
 from plant3d.io.tables.writing import write_table
 from plant3d.pipelines.batches import each_file, plant_pool
 from plant3d.predictors.checkpoints import own_or_bundled
@@ -40,7 +40,7 @@ def detect(
     inputs: Paths,
     out: str | Path,
     *,
-    checkpoints: Sequence[str | Path] = (),
+    checkpoints: Sequence[Checkpoint] = (),
     threshold: float | None = None,
     crops: bool = False,
     bands: Bands = None,

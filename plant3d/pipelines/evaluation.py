@@ -9,16 +9,17 @@ from pytorch_lightning import Trainer
 
 from plant3d.cloud import Axis
 from plant3d.errors import InputError
+from plant3d.io.paths import Checkpoint
 from plant3d.predictors.checkpoints import choose_device, read_checkpoint
 from plant3d.training.distribution import with_launcher
-from plant3d.training.presets import TASKS
 from plant3d.training.quiet import quiet_lightning
+from plant3d.training.task_plans import TASKS
 
 log = logging.getLogger(__name__)
 
 
 def evaluate(
-    checkpoint: str | Path,
+    checkpoint: Checkpoint,
     data: str | Path,
     *,
     task: str | None = None,
@@ -47,6 +48,7 @@ def evaluate(
                 raise InputError(f"{flag} means nothing to {task}. Leave it out.")
             settings[name] = value
     plants = plan.data(data, **settings)
+    module.prepare(plants)
     if left_out := plants.score_only(module.seen_plants):
         log.warning("Leaving out %d plants that the model was trained on.", left_out)
     where = choose_device(device)

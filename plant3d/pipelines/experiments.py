@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from plant3d.errors import InputError
+from plant3d.models.registry import default_preset
 from plant3d.runner.definitions import Experiment, read_definition
 from plant3d.runner.galleries import GALLERIES
 from plant3d.runner.jobs import refuse_clashes
 from plant3d.runner.running import TableResult, run_table
-from plant3d.training.settings import default_preset
 
 
 def experiment(

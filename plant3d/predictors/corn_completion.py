@@ -2,19 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
-from torch import nn
 
-from plant3d.geometry.plant.normalisation import Frame, paper_frame, plant_frame
+from plant3d.geometry.plant.normalisation import UNCHANGED, Frame, paper_frame, plant_frame
 from plant3d.geometry.sampling import random_subset, spread_sample, voxel_downsample
-from plant3d.models.completion.base import NEAR_COPY
-from plant3d.models.completion.catalogue import build_network
+from plant3d.models.adapter import adapted
+from plant3d.models.completion.base import NEAR_COPY, CompletionNetwork
+from plant3d.models.completion.own import OwnCompletion
+from plant3d.models.registry import REGISTRIES, Network
 from plant3d.ops import nearest
+from plant3d.predictors.base import Predictor
 
-Protocol = Literal["partial", "paper"]
+Protocol = Literal["partial", "paper", "shapenet"]
 
 # Lengths are shares of the plant's size.
 INPUT_SPACING = 0.01
@@ -28,15 +30,20 @@ class Preparation:
 
     Attributes:
         protocol: `partial` takes the frame from the partial scan alone. `paper` applies the corn paper's Eq. 9,
-            and takes it from the complete plant whenever there is one, which no real use can.
+            and takes it from the complete plant whenever there is one, which no real use can. `shapenet` takes
+            coordinates as they are, as the completion benchmarks do.
+        organs: The targets are organ labels, and not complete plants.
     """
 
     input_points: int = 2048
     target_points: int = 16384
     protocol: Protocol = "partial"
+    organs: bool = False
 
     def frame(self, partial: np.ndarray, complete: np.ndarray | None = None) -> Frame:
         """The frame of (N, 3) points with z up."""
+        if self.protocol == "shapenet":
+            return UNCHANGED
         if self.protocol == "paper":
             return paper_frame(partial if complete is None else complete)
         return plant_frame(partial)
@@ -47,8 +54,7 @@ class Preparation:
         return torch.from_numpy(points[spread_sample(points, count, INPUT_SPACING, rng)])
 
 
-@dataclass(frozen=True)
-class Completion:
+class Completion(NamedTuple):
     """A prediction in the input's coordinates.
 
     Attributes:
@@ -62,14 +68,18 @@ class Completion:
     raw: np.ndarray
 
 
-class CornPredictor(nn.Module):
+class CornPredictor(Predictor):
     """Any completion network, with the steps before and after it."""
 
+    network: CompletionNetwork
+    preparation: Preparation
+
     def __init__(
-        self, network: str, network_settings: Mapping[str, Any], protocol: Protocol = "partial"
+        self, network: Network, network_settings: Mapping[str, Any], protocol: Protocol = "partial"
     ) -> None:
         super().__init__()
-        self.network = build_network(network, network_settings)
+        built = REGISTRIES["corn_completion"].build(network, network_settings)
+        self.network = adapted(built, CompletionNetwork, OwnCompletion)  # type: ignore[type-abstract]
         self.preparation = Preparation(self.network.input_points, self.network.target_points, protocol)
 
     @torch.inference_mode()
@@ -78,7 +88,7 @@ class CornPredictor(nn.Module):
         rng = np.random.default_rng(0)
         frame = frame or self.preparation.frame(xyz)
         measured = frame.apply(xyz[random_subset(len(xyz), MOST_POINTS, rng)])
-        device = next(self.parameters()).device
+        device = next(self.parameters(), torch.empty(0)).device
         was_training = self.training
         try:
             network = self.eval().network if was_training else self.network  # switching visits every layer

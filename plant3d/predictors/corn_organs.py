@@ -12,9 +12,12 @@ from torch import Tensor, nn
 from plant3d.geometry.plant.leaves import lowness
 from plant3d.geometry.plant.normalisation import Frame
 from plant3d.geometry.sampling import random_subset, spread_sample
+from plant3d.models.adapter import adapted
 from plant3d.models.organs.organ_labeller import OrganLabeller
-from plant3d.models.settings import named
+from plant3d.models.organs.own import OwnLabeller
+from plant3d.models.registry import REGISTRIES, Network
 from plant3d.ops import nearest
+from plant3d.predictors.base import Predictor
 from plant3d.predictors.corn_completion import MOST_POINTS, Preparation
 
 FOREIGN, STEM = -1, 0
@@ -25,13 +28,17 @@ LEAFINESS = 0.85  # the least mean chance of being leaf; ears and tassels fall s
 SMALLEST_LEAF = 0.004  # of the plant's surface
 
 
-class OrganPredictor(nn.Module):
+class OrganPredictor(Predictor):
     """The labelling network, with the steps before and after it."""
 
-    def __init__(self, network: str, network_settings: Mapping[str, Any]) -> None:
+    network: OrganLabeller | OwnLabeller
+    preparation: Preparation
+
+    def __init__(self, network: Network, network_settings: Mapping[str, Any]) -> None:
         super().__init__()
-        self.network = named({"organ_labeller": OrganLabeller}, network)(**network_settings)
-        self.preparation = Preparation(self.network.input_points)
+        built = REGISTRIES["corn_organs"].build(network, network_settings)
+        self.network = adapted(built, OrganLabeller, OwnLabeller)  # type: ignore[arg-type]
+        self.preparation = Preparation(self.network.input_points, organs=True)
 
     @torch.inference_mode()
     def forward(
@@ -47,6 +54,18 @@ class OrganPredictor(nn.Module):
         points = (frame or self.preparation.frame(xyz)).apply(xyz)
         sample = points[random_subset(len(points), MOST_POINTS, rng)]
         device = next(self.parameters()).device
+        if isinstance(self.network, OwnLabeller):
+            queries = self.preparation.prepare(sample, rng)
+            organ = self.network(queries[None].to(device))[0].argmax(dim=1).cpu()
+        else:
+            queries, organ = self._from_anchors(sample, rng, alone, tta_passes, device)
+        followed = nearest(torch.from_numpy(points)[None], queries[None])[1][0].numpy()
+        return _from_the_lowest(organ.numpy().astype(np.int16), queries.numpy())[followed]
+
+    def _from_anchors(
+        self, sample: np.ndarray, rng: np.random.Generator, alone: bool, tta_passes: int, device: torch.device
+    ) -> tuple[Tensor, Tensor]:
+        """(Q, 3) points spread over the (N, 3) sample, and their (Q,) labels."""
         queries = torch.from_numpy(
             sample[spread_sample(sample, min(QUERIES, len(sample)), QUERY_SPACING, rng)]
         )
@@ -54,7 +73,7 @@ class OrganPredictor(nn.Module):
         mirrors = torch.tensor([[[1, (-1) ** turn, 1]] for turn in range(tta_passes)])
         prediction = self.network((inputs * mirrors).to(device), (queries * mirrors).to(device))
         # The clamps keep denormal numbers, which are slow, out of the products.
-        shares = prediction.kinds.new_zeros(tta_passes, len(queries), self.network.tokens)
+        shares = prediction.kinds.new_zeros(tta_passes, len(queries), prediction.kinds.shape[1])
         shares.scatter_(2, prediction.voters, prediction.votes.softmax(dim=-1).clamp(min=1e-6))
         kinds = (shares @ prediction.kinds.softmax(dim=-1)).mean(dim=0)
         if alone:  # what looks foreign is then most often a leaf that has come loose
@@ -66,8 +85,7 @@ class OrganPredictor(nn.Module):
         )
         chances = torch.bincount(organ + 1, 1 - kinds[:, 1].cpu()) / torch.bincount(organ + 1)
         organ[on_leaf & (chances[organ + 1] < LEAFINESS)] = STEM
-        followed = nearest(torch.from_numpy(points)[None], queries[None])[1][0].numpy()
-        return _from_the_lowest(organ.numpy().astype(np.int16), queries.numpy())[followed]
+        return queries, organ
 
 
 def _leaves(shares: Tensor, together: Tensor, fewest: float) -> Tensor:

@@ -1,8 +1,8 @@
-"""Finding crowns in an orthophoto of any size."""
+"""What the detectors of crowns and of leaves share."""
 
-from collections.abc import Iterator, Mapping
-from itertools import pairwise
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -10,18 +10,33 @@ from torch import Tensor, nn
 
 from plant3d.errors import check_settings
 from plant3d.geometry.boxes import non_max_suppression
+from plant3d.io.datasets.box_labels import ORGAN_CLASSES
 from plant3d.io.images import BLANK, Photo, Raster
+from plant3d.models.adapter import adapted
+from plant3d.models.detection.own import OwnDetector, OwnWholeDetector
 from plant3d.models.detection.yolo import STRIDES, Yolo
-from plant3d.models.detection.yolov5 import YoloV5
-from plant3d.models.settings import named
+from plant3d.models.registry import REGISTRIES, Network
+from plant3d.predictors.base import Predictor
 
 MOST_CANDIDATES = 6000  # in one pass; an untrained network would offer every anchor
-TILE, MARGIN, SEAM = 768, 64, 8
-PYRAMID = {
-    1: (0, 110),
-    2: (24, 110),
-    4: (24, np.inf),
-}  # the crown widths, in its own pixels, that a level reports
+Objects = Literal["crowns", "leaves"]
+
+
+@dataclass(frozen=True)
+class ImagePreparation:
+    """What is looked for, and the side of the images that a network trains on."""
+
+    objects: Objects = "crowns"
+    image_size: int = 640
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return ("tree",) if self.objects == "crowns" else ORGAN_CLASSES
+
+    @property
+    def tiled(self) -> bool:
+        """Whether an image is worked through at full size, or looked at all at once."""
+        return self.objects == "crowns"
 
 
 class Detections(NamedTuple):
@@ -45,31 +60,40 @@ class Detections(NamedTuple):
         return cls._make(np.concatenate(column) for column in zip(empty, *parts, strict=True))
 
 
-class Detector(nn.Module):
+class Detector(Predictor):
     """A detection network, with the steps before and after it.
 
     Attributes:
         classes: The names of the classes, by number.
-        tiled: Whether it works through an image at full size, or looks at all of it at once.
-        image_size: The side of the images that it trains on.
         threshold: The lowest score that is reported. Validation sets it.
     """
 
-    classes: ClassVar[tuple[str, ...]]
-    tiled: ClassVar[bool]
+    task: ClassVar[str]
+    objects: ClassVar[Objects]
+    network: Yolo | OwnWholeDetector
+    preparation: ImagePreparation
     threshold: Tensor
 
-    def __init__(self, network: str, network_settings: Mapping[str, Any]) -> None:
+    def __init__(self, network: Network, network_settings: Mapping[str, Any]) -> None:
         super().__init__()
         settings = dict(network_settings)
         self.image_size: int = settings.pop("image_size")
         usable = self.image_size >= 64 and self.image_size % STRIDES[-1] == 0
         check_settings("model", [("image_size", self.image_size, usable, "a multiple of 32, from 64")])
-        self.network = self.build(network, settings).to(memory_format=torch.channels_last)
+        self.preparation = ImagePreparation(self.objects, self.image_size)
+        self.classes = self.preparation.classes
+        built = REGISTRIES[self.task].build(
+            network, settings, classes=len(self.classes), image_size=self.image_size
+        )
+        self.network = adapted(built, Yolo, self._adapter).to(memory_format=torch.channels_last)
         self.register_buffer("threshold", torch.tensor(0.3))
 
-    def build(self, network: str, settings: dict[str, Any]) -> Yolo:
-        raise NotImplementedError
+    def _adapter(self, module: nn.Module) -> Any:
+        return (
+            OwnWholeDetector(module)
+            if hasattr(module, "detections")
+            else OwnDetector(module, len(self.classes))
+        )
 
     def find(self, image: Raster, threshold: float) -> Detections:
         raise NotImplementedError
@@ -91,51 +115,3 @@ class Detector(nn.Module):
         found = Detections(*(part[chosen].cpu().numpy() for part in (boxes, scores, classes)))
         found = found._replace(boxes=found.boxes.astype(float).clip(0, [columns, rows] * 2))
         return found.select((found.boxes[:, 2:] - found.boxes[:, :2] >= 1).all(axis=1))
-
-
-class CrownDetector(Detector):
-    """Looks at full, half and quarter size, in overlapping tiles, so that no crown width need be given."""
-
-    classes = ("tree",)
-    tiled = True
-
-    def build(self, network: str, settings: dict[str, Any]) -> Yolo:
-        return named({"yolov5s": YoloV5}, network)(len(self.classes), **settings)
-
-    def find(self, image: Raster, threshold: float) -> Detections:
-        parts = [part for shrink in PYRAMID for part in self._tiles(image, shrink, threshold)]
-        # A bough lies within its crown, and a crown within a clump: the surer box stays.
-        found = Detections.joined(parts).after_nms(0.45, 0.75)
-        return found._replace(boxes=found.boxes.clip(0, np.tile(image.size, 2)))
-
-    def _tiles(self, image: Raster, shrink: int, threshold: float) -> Iterator[Detections]:
-        (width, height), (narrowest, widest) = image.size, PYRAMID[shrink]
-        for top, bottom, own_rows in _spans(-(-height // shrink)):
-            band = image.read((0, top * shrink, width, min(bottom * shrink, height)), shrink)
-            for left, right, own_columns in _spans(band.shape[1]):
-                tile = band[:, left:right]
-                if (tile == tile[0, 0]).all():  # the blank corners of an orthophoto
-                    continue
-                found = self.candidates(tile, threshold)
-                boxes = found.boxes + np.tile([left, top], 2)
-                middles, widths = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]).max(axis=1)
-                low, high = np.transpose([own_columns, own_rows])
-                own = (
-                    ((middles >= low) & (middles <= high)).all(axis=1)
-                    & (widths >= narrowest)
-                    & (widths <= widest)
-                )
-                yield found._replace(boxes=boxes * shrink).select(own).after_nms(0.45)
-
-
-def _spans(length: int) -> list[tuple[int, int, tuple[int, int]]]:
-    """Each tile's start and end along one side, and the stretch in which it reports boxes' middles.
-
-    Those stretches overlap a little, since two tiles never quite agree on where a middle is.
-    """
-    count = max(1, -(-(length - 2 * MARGIN) // (TILE - 2 * MARGIN)))
-    edges = np.linspace(0, length, count + 1).astype(int).tolist()
-    return [
-        (max(start - MARGIN, 0), min(end + MARGIN, length), (start - SEAM, end + SEAM))
-        for start, end in pairwise(edges)
-    ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ import torch
 from numpy.typing import ArrayLike
 from PIL import Image
 from scipy.special import chdtri, ndtri
-from torch import Tensor, nn
+from torch import Tensor
 
 from plant3d.errors import InputError
 from plant3d.geometry.orchard.crown_traits import (
@@ -22,20 +23,12 @@ from plant3d.geometry.orchard.crown_traits import (
     crown_features,
 )
 from plant3d.geometry.sampling import random_subset
-from plant3d.models.lai.base import LaiNetwork, Trees, from_log_lai, log_lai
-from plant3d.models.lai.canopy_fusion import CanopyFusion
-from plant3d.models.lai.paper import PCNet, VoVNet, VPNet
-from plant3d.models.lai.regressions import Calibrated, Ridge
-from plant3d.models.settings import named
+from plant3d.models.adapter import adapted
+from plant3d.models.lai.base import LaiNetwork, Normalisation, Trees, from_log_lai, log_lai
+from plant3d.models.lai.own import OwnEstimator
+from plant3d.models.registry import REGISTRIES, Network
+from plant3d.predictors.base import Predictor
 
-NETWORKS: dict[str, type[LaiNetwork]] = {
-    "vpnet": VPNet,
-    "vovnet": VoVNet,
-    "pcnet": PCNet,
-    "canopy_fusion": CanopyFusion,
-    "calibrated": Calibrated,
-    "ridge": Ridge,
-}
 CONFIDENCE = 0.9
 # A few errors only hint at their spread. It is no larger than assumed in this share of surveys.
 ASSURANCE = 0.75
@@ -63,34 +56,23 @@ class TreeScan(NamedTuple):
     density: float | None = None
 
 
-class LaiPredictor(nn.Module):
-    """An estimator, with what it has learnt about its own limits.
+@dataclass(frozen=True)
+class TreePreparation:
+    """How a tree becomes the `inputs` of a `LaiNetwork`. The defaults are VPNet's.
 
     Attributes:
-        margin: Half the interval's width, on the scale of `log_lai`.
-        lai_range: (2,) the lowest and highest LAI of the trees that it knows; `ranges` (2, 14) are their statistics'.
-        densities: (2,) the lowest and highest point density of their surveys; 0 if that is not known.
-        knows_photos: Whether their images were photos, and not pictures of their points.
+        highest_density: A denser survey is thinned to this many points a square metre; 0 if densities are not known.
     """
 
-    margin: Tensor
-    lai_range: Tensor
-    ranges: Tensor
-    densities: Tensor
-    knows_photos: Tensor
-
-    def __init__(self, network: str, network_settings: Mapping[str, Any]) -> None:
-        super().__init__()
-        self.network = named(NETWORKS, network)(**network_settings)
-        self.register_buffer("margin", torch.tensor(math.nan))
-        self.register_buffer("lai_range", torch.zeros(2))
-        self.register_buffer("ranges", torch.zeros(2, len(STATISTICS)))
-        self.register_buffer("densities", torch.tensor([1e-3, math.inf]))
-        self.register_buffer("knows_photos", torch.tensor(True))
+    inputs: tuple[str, ...] = ("image", "points")
+    image_size: int = 224
+    input_points: int = 2048
+    normalisation: Normalisation = "minmax"
+    highest_density: float = math.inf
 
     def prepare(self, tree: TreeScan, shape: CrownShape | None = None) -> Trees:
         """What the network takes, for one tree. Its `shape` saves time, if it is known."""
-        highest = float(self.densities[1])
+        highest = self.highest_density
         density = (tree.density if highest else None) or USUAL_DENSITY
         if 0 < SAME_DENSITY * highest < density:  # few features scale exactly with the number of points
             order = np.lexsort(tree.xyz.T)
@@ -104,12 +86,66 @@ class LaiPredictor(nn.Module):
         statistics[:COUNTED_STATISTICS] -= np.log(density)
         surroundings[:, :COUNTED_FEATURES] -= np.log(density)
         makers = {
+            "statistics": lambda: statistics,
             "surroundings": lambda: surroundings,
             "image": lambda: self._image(tree),
             "points": lambda: self._points(tree),
         }
-        inputs = {"statistics": statistics} | {name: makers[name]() for name in self.network.inputs}
+        inputs = {name: makers[name]() for name in ("statistics", *self.inputs)}
         return {name: torch.from_numpy(values) for name, values in inputs.items()}
+
+    def _image(self, tree: TreeScan) -> np.ndarray:
+        if tree.image is None:
+            raise InputError("This network needs each tree's image.")
+        square = Image.fromarray(tree.image).resize((self.image_size,) * 2, Image.Resampling.BILINEAR)
+        return np.array(square).transpose(2, 0, 1)
+
+    def _points(self, tree: TreeScan) -> np.ndarray:
+        """PCNet reads points in order, so they are given one: by x, as in the paper's Table 2."""
+        values = np.column_stack([tree.xyz, tree.colours])[np.lexsort(tree.xyz.T[::-1])]
+        if self.normalisation == "minmax":
+            values = (values - values.min(axis=0)) / np.ptp(values, axis=0).clip(min=1e-9)
+        elif self.normalisation == "shared":
+            values = (values - [*values[:, :3].min(axis=0), 0, 0, 0]) / np.repeat([SHARED_SCALE_M, 255], 3)
+        return values[np.linspace(0, len(values) - 1, self.input_points).astype(int)].astype(np.float32)
+
+
+class LaiPredictor(Predictor):
+    """An estimator, with what it has learnt about its own limits.
+
+    Attributes:
+        margin: Half the interval's width, on the scale of `log_lai`.
+        lai_range: (2,) the lowest and highest LAI of the trees that it knows; `ranges` (2, 14) are their statistics'.
+        densities: (2,) the lowest and highest point density of their surveys; 0 if that is not known.
+        knows_photos: Whether their images were photos, and not pictures of their points.
+    """
+
+    network: LaiNetwork
+    margin: Tensor
+    lai_range: Tensor
+    ranges: Tensor
+    densities: Tensor
+    knows_photos: Tensor
+
+    def __init__(self, network: Network, network_settings: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.network = adapted(
+            REGISTRIES["citrus_lai"].build(network, network_settings), LaiNetwork, OwnEstimator
+        )
+        self.register_buffer("margin", torch.tensor(math.nan))
+        self.register_buffer("lai_range", torch.zeros(2))
+        self.register_buffer("ranges", torch.zeros(2, len(STATISTICS)))
+        self.register_buffer("densities", torch.tensor([1e-3, math.inf]))
+        self.register_buffer("knows_photos", torch.tensor(True))
+
+    @property
+    def preparation(self) -> TreePreparation:  # type: ignore[override]
+        network = self.network
+        sizes = network.image_size, network.input_points
+        return TreePreparation(network.inputs, *sizes, network.normalisation, float(self.densities[1]))
+
+    def prepare(self, tree: TreeScan, shape: CrownShape | None = None) -> Trees:
+        return self.preparation.prepare(tree, shape)
 
     def forward(self, trees: Sequence[TreeScan]) -> pd.DataFrame:
         """A row for each tree: `lai`, `lai_low`, `lai_high`, and `outside_range` if it is unlike all known trees."""
@@ -171,27 +207,3 @@ class LaiPredictor(nn.Module):
             name: torch.stack([tree[name] for tree in prepared]).to(self.margin.device)
             for name in prepared[0]
         }
-
-    def _image(self, tree: TreeScan) -> np.ndarray:
-        if tree.image is None:
-            raise InputError("This network needs each tree's image.")
-        square = Image.fromarray(tree.image).resize((self.network.image_size,) * 2, Image.Resampling.BILINEAR)
-        return np.array(square).transpose(2, 0, 1)
-
-    def _points(self, tree: TreeScan) -> np.ndarray:
-        """PCNet reads points in order, so they are given one: by x, as in the paper's Table 2."""
-        values = np.column_stack([tree.xyz, tree.colours])[np.lexsort(tree.xyz.T[::-1])]
-        if self.network.normalisation == "minmax":
-            values = (values - values.min(axis=0)) / np.ptp(values, axis=0).clip(min=1e-9)
-        elif self.network.normalisation == "shared":
-            values = (values - [*values[:, :3].min(axis=0), 0, 0, 0]) / np.repeat([SHARED_SCALE_M, 255], 3)
-        return values[np.linspace(0, len(values) - 1, self.network.input_points).astype(int)].astype(
-            np.float32
-        )
-
-
-def lai_scores(estimate: np.ndarray, reading: np.ndarray) -> dict[str, float]:
-    """The citrus paper's Eqs. 1 to 3. R² is NaN if the readings are all alike."""
-    squared = float(np.mean((estimate - reading) ** 2))
-    r2 = 1 - squared / reading.var() if reading.var() else math.nan
-    return {"mae": float(np.abs(estimate - reading).mean()), "mse": squared, "r2": float(r2)}

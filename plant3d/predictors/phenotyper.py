@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -10,6 +9,7 @@ import numpy as np
 from plant3d.geometry.plant.checks import FEWEST_POINTS
 from plant3d.geometry.plant.normalisation import plant_frame
 from plant3d.geometry.plant.traits import Traits, measure_traits
+from plant3d.io.paths import Checkpoint
 from plant3d.predictors.checkpoints import own_or_bundled
 from plant3d.predictors.corn_completion import CornPredictor
 from plant3d.predictors.corn_organs import FOREIGN, OrganPredictor
@@ -44,7 +44,7 @@ class Phenotyper:
 
     @classmethod
     def load(
-        cls, checkpoints: Sequence[str | Path] = (), device: str = "auto", complete: bool = True
+        cls, checkpoints: Sequence[Checkpoint] = (), device: str = "auto", complete: bool = True
     ) -> Self:
         """The bundled models, except that each checkpoint replaces the one of its own task."""
         tasks = ["corn_organs", *["corn_completion"] * complete]

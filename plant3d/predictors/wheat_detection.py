@@ -1,21 +1,12 @@
 """Finding the leaves and ears in a photo of one plant."""
 
-from typing import Any
-
 import numpy as np
 from PIL import Image
 
 from plant3d.errors import InputError
-from plant3d.io.datasets.box_labels import ORGAN_CLASSES
 from plant3d.io.images import MOST_PHOTO_PIXELS, Raster
-from plant3d.models.detection.cascade import Cascade
-from plant3d.models.detection.yolo import Yolo
-from plant3d.models.detection.yolov4 import YoloV4
-from plant3d.models.detection.yolov5 import YoloV5
-from plant3d.models.settings import named
 from plant3d.predictors.detection import Detections, Detector
 
-NETWORKS: dict[str, type[Yolo]] = {"yolov4": YoloV4, "yolov5s": YoloV5, "cascade": Cascade}
 SAME_ORGAN = 0.55  # leaves overlap far more than crowns do
 SURE_SHARE = 0.35
 FILL, WORTH_ZOOMING, MOST_LOOKS = 0.82, 0.8, 3
@@ -24,11 +15,7 @@ FILL, WORTH_ZOOMING, MOST_LOOKS = 0.82, 0.8, 3
 class LeafDetector(Detector):
     """Looks at the whole photo, and then closer if the plant is small in it."""
 
-    classes = ORGAN_CLASSES
-    tiled = False
-
-    def build(self, network: str, settings: dict[str, Any]) -> Yolo:
-        return named(NETWORKS, network)(classes=len(self.classes), **settings)
+    task, objects = "wheat_detection", "leaves"
 
     def find(self, image: Raster, threshold: float) -> Detections:
         if image.size[0] * image.size[1] > MOST_PHOTO_PIXELS:

@@ -1,6 +1,7 @@
 """From a description or a photo to a wheat plant in 3D."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,9 +14,11 @@ from plant3d.cloud import Cloud
 from plant3d.errors import InputError
 from plant3d.io.datasets.descriptions import Description
 from plant3d.io.images import Photo, Raster
-from plant3d.models.settings import named
+from plant3d.models.registry import REGISTRIES, Network, uncompiled
 from plant3d.models.wheat.chain import AttnGanPoints
 from plant3d.models.wheat.grass_parameters import GrassParameters
+from plant3d.models.wheat.own import OwnReconstructor
+from plant3d.predictors.base import Predictor
 from plant3d.predictors.checkpoints import WEIGHTS
 from plant3d.predictors.detection import Detections
 from plant3d.predictors.grass_from_photo import plant_in_photo
@@ -24,7 +27,6 @@ from plant3d.simulation.surfaces import Surface, sample_surfaces
 from plant3d.simulation.wheat.growth import Grass, plant_height
 from plant3d.simulation.wheat.turntable import Rig, photograph
 
-NETWORKS: dict[str, Any] = {"attngan_points": AttnGanPoints, "grass_parameters": GrassParameters}
 METHODS: dict[str, str | Path] = {"grass": "bundled", "paper": WEIGHTS / "wheat_attngan_points.ckpt"}
 DENSE_POINTS, MEAN_SHAPE_POINTS, PICTURE_SIDE = 16384, 1024, 512
 
@@ -49,7 +51,24 @@ class Reconstruction(NamedTuple):
     scale: float = 1.0
 
 
-class WheatPredictor(nn.Module):
+@dataclass(frozen=True)
+class PhotoPreparation:
+    """What a network is shown of a photo: all of it at `image_size`, or with `organs` a crop around each."""
+
+    image_size: int = 256
+    organs: bool = False
+
+    def prepare(self, photo: Raster) -> Tensor:
+        """(3, S, S) between -1 and 1: the whole photo, with its edges drawn out to a square."""
+        size = self.image_size
+        image = Image.fromarray(photo.read(shrink=max(1, max(photo.size) // (3 * size))))
+        sides = np.maximum(1, np.round(np.multiply(image.size, size / max(image.size)))).astype(int)
+        pixels = np.asarray(image.resize(tuple(sides.tolist()), Image.Resampling.LANCZOS))
+        padding = [((size - side) // 2, (size - side + 1) // 2) for side in sides[::-1]]
+        return torch.from_numpy(np.pad(pixels, [*padding, (0, 0)], "edge")).permute(2, 0, 1) / 127.5 - 1
+
+
+class WheatPredictor(Predictor):
     """A subclass for each network. Prediction is the same every time for one seed.
 
     Attributes:
@@ -59,10 +78,13 @@ class WheatPredictor(nn.Module):
 
     needs_boxes: bool
     mean_shape: Tensor
+    network: Any
+    preparation: PhotoPreparation
 
     def __init__(self, network: nn.Module) -> None:
         super().__init__()
-        self.network: Any = network
+        self.network = network
+        self.preparation = PhotoPreparation(getattr(network, "image_size", 0), self.needs_boxes)
         self.register_buffer("mean_shape", torch.zeros(MEAN_SHAPE_POINTS, 3))
 
     def from_text(self, description: Description | str, seed: int = 0) -> Reconstruction:
@@ -92,19 +114,29 @@ class WheatPredictor(nn.Module):
         return torch.as_tensor(values, device=next(self.parameters()).device)[None]
 
 
-class ChainPredictor(WheatPredictor):
-    """The paper's chain, which ends in 1,024 points without labels or scale."""
+class PointsPredictor(WheatPredictor):
+    """A network from a whole photo to points without labels or scale."""
 
     needs_boxes = False
 
     def prepare(self, photo: Raster) -> Tensor:
-        """(3, S, S) between -1 and 1: the whole photo, with its edges drawn out to a square."""
-        size = self.network.image_size
-        image = Image.fromarray(photo.read(shrink=max(1, max(photo.size) // (3 * size))))
-        sides = np.maximum(1, np.round(np.multiply(image.size, size / max(image.size)))).astype(int)
-        pixels = np.asarray(image.resize(tuple(sides.tolist()), Image.Resampling.LANCZOS))
-        padding = [((size - side) // 2, (size - side + 1) // 2) for side in sides[::-1]]
-        return torch.from_numpy(np.pad(pixels, [*padding, (0, 0)], "edge")).permute(2, 0, 1) / 127.5 - 1
+        return self.preparation.prepare(photo)
+
+    def _from_text(self, description: Description, seed: int) -> Reconstruction:
+        raise InputError("This network makes plants from photos only. Leave out its checkpoint.")
+
+    def _from_photo(self, photo: Raster, found: Detections | None) -> Reconstruction:
+        return self._plant(self.tensor(self.prepare(photo)))
+
+    def _plant(self, image: Tensor) -> Reconstruction:
+        xyz = self.network(image)[0].cpu().numpy()
+        return Reconstruction(
+            Cloud(xyz, {"synthetic": np.ones(len(xyz), bool)}), "height", float(xyz[:, 2].max())
+        )
+
+
+class ChainPredictor(PointsPredictor):
+    """The paper's chain, which also starts from a description, and ends in 1,024 points."""
 
     def fit_backdrop(self, photos: Iterable[np.ndarray]) -> None:
         self.network.generator.find_backdrop(torch.stack([self.prepare(Photo(photo)) for photo in photos]))
@@ -120,15 +152,6 @@ class ChainPredictor(WheatPredictor):
         image = self.generate_image(description, seed)
         pixels = (127.5 * (image[0].permute(1, 2, 0) + 1)).round().byte().cpu().numpy()
         return self._plant(image)._replace(image=pixels)
-
-    def _from_photo(self, photo: Raster, found: Detections | None) -> Reconstruction:
-        return self._plant(self.tensor(self.prepare(photo)))
-
-    def _plant(self, image: Tensor) -> Reconstruction:
-        xyz = self.network.structure(self.network.points(image))[0].cpu().numpy()
-        return Reconstruction(
-            Cloud(xyz, {"synthetic": np.ones(len(xyz), bool)}), "height", float(xyz[:, 2].max())
-        )
 
 
 class GrassPredictor(WheatPredictor):
@@ -153,9 +176,13 @@ class GrassPredictor(WheatPredictor):
         return Reconstruction(_cloud(surfaces), "pixel", plant_height(surfaces), grass=grass)
 
 
-def wheat_predictor(network: str, network_settings: Mapping[str, Any]) -> WheatPredictor:
-    built = named(NETWORKS, network)(**network_settings)
-    return GrassPredictor(built) if isinstance(built, GrassParameters) else ChainPredictor(built)
+def wheat_predictor(network: Network, network_settings: Mapping[str, Any]) -> WheatPredictor:
+    built = REGISTRIES["wheat_reconstruction"].build(network, network_settings)
+    if isinstance(uncompiled(built), GrassParameters):
+        return GrassPredictor(built)
+    if isinstance(uncompiled(built), AttnGanPoints):
+        return ChainPredictor(built)
+    return PointsPredictor(OwnReconstructor(built))
 
 
 def bundled_method(method: str | None) -> str | Path:

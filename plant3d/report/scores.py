@@ -6,6 +6,7 @@ HEADINGS = {
     "scans": "scans",
     "cd": "CD x1e4",
     "input_cd": "(input)",
+    "cd_l1": "CD-L1 x1e3",
     "f_score": "F@1%",
     "input_f_score": "(input)",
     "gap_recall": "gap recall",

@@ -32,6 +32,7 @@ class Row(_WithSettings):
         paper: The paper's figures, by column.
         scans: The group of test scans to report, as named in `test_scores.csv`.
         read: If given, only these columns are filled, each with the named value of the run.
+        base: The name of the table's base from which its run is warm-started.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Row(_WithSettings):
     seeds: list[int] = []
     scans: str = "all"
     read: dict[str, str] = {}
+    base: str = ""
 
 
 class Experiment(_WithSettings):
@@ -52,6 +54,7 @@ class Experiment(_WithSettings):
         curves: Logged values to plot against the step, for all rows together.
         gallery: Groups of test scans, from each of which one scan is shown as every row treats it.
         notes: Text to put under the table.
+        bases: Runs that rows start from. Each is used at the presets for which it has settings.
     """
 
     title: str
@@ -64,6 +67,7 @@ class Experiment(_WithSettings):
     curves: list[str] = []
     gallery: list[str] = []
     notes: str = ""
+    bases: dict[str, _WithSettings] = {}
 
     @model_validator(mode="after")
     def _check_names(self) -> Self:
@@ -72,6 +76,8 @@ class Experiment(_WithSettings):
             raise ValueError(f"{unknown[0]} is not among the columns")
         if self.against and any(self.against not in row.settings for row in self.rows):
             raise ValueError(f"not every row sets {self.against}")
+        if unknown := sorted({row.base for row in self.rows} - {"", *self.bases}):
+            raise ValueError(f"{unknown[0]} is not among the bases")
         if len({row.name for row in self.rows}) < len(self.rows):
             raise ValueError("two rows have the same name")
         return self

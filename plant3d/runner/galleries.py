@@ -21,11 +21,13 @@ def corn_gallery(jobs: Mapping[str, Job], groups: Sequence[str], path: Path, cap
     """Of each group, the scan whose uncompleted Chamfer distance is the median: no result is picked for its looks."""
     first = next(iter(jobs.values()))
     data = CornDataModule(**first.config["data"])
-    data.prepare_data()
     data.setup()
     scans = ScoredScans(data.plants["test"])
     table = scans.labels.assign(difficulty=pd.read_csv(first.folder / SCANS)["input_cd"])
-    models = {name: load_model(job.folder / BEST, job.config["task"], "auto") for name, job in jobs.items()}
+    models = {
+        name: load_model(job.folder / BEST, "corn_completion", "auto", job.recipe["network"])
+        for name, job in jobs.items()
+    }
     comparisons = []
     for group in groups:
         column, _, value = group.partition("/")

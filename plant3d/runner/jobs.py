@@ -1,6 +1,7 @@
 """One training run that is made once, however many tables and sweeps ask for it."""
 
 import hashlib
+import inspect
 import json
 import logging
 import os
@@ -16,12 +17,14 @@ import torch
 from filelock import FileLock
 
 from plant3d.errors import InputError
-from plant3d.io.outputs import file_digest, files_under
+from plant3d.io.outputs import file_digest, file_stems, files_under
+from plant3d.models.registry import REGISTRIES
 from plant3d.predictors.checkpoints import locate
-from plant3d.training.presets import TASKS
+from plant3d.training.checkpointing import LAST
 from plant3d.training.results import read_summary
 from plant3d.training.runs import LOCK, build_module
 from plant3d.training.settings import CONFIG, parse_run
+from plant3d.training.task_plans import TASKS
 
 log = logging.getLogger(__name__)
 
@@ -39,21 +42,32 @@ class Job:
     config: dict[str, Any]
     recipe: dict[str, Any]
     folder: Path
+    base: "Job | None" = None
 
     @classmethod
-    def plan(cls, arguments: Sequence[str], runs: Path) -> "Job":
+    def plan(cls, arguments: Sequence[str], runs: Path, base: "Job | None" = None) -> "Job":
         """Check the settings without training. Equal settings on equal data give the same folder in `runs`."""
         if own := [word for word in arguments if word.partition("=")[0] in OWN_FLAGS]:
             raise InputError(f"Each run gets a folder of its own, and resumes by itself. Leave out {own[0]}.")
+        arguments = [*arguments, *([f"--warm-start={base.folder / LAST}"] if base else [])]
         config = parse_run(arguments).config
-        with torch.device("meta"):
+        registered = config["model"]["network"] in REGISTRIES[config["task"]].names
+        with torch.device("meta" if registered else "cpu"):
             module = build_module(config)
         TASKS[config["task"]].data(**config["data"])
-        name = f"{module.hparams['network']}-{_fingerprint(config, dict(module.hparams))}"
-        return cls(tuple(arguments), config, module.recipe, runs / name)
+        name = (
+            f"{file_stems([module.hparams['network']])[0]}-{_fingerprint(config, dict(module.hparams), base)}"
+        )
+        return cls(tuple(arguments), config, module.recipe, runs / name, base)
 
     def finish(self, group: str, title: str) -> str | None:
         """Train or resume, unless that is done. Returns what went wrong, if anything did."""
+        if (
+            self.base
+            and read_summary(self.folder) is None
+            and (failure := self.base.finish(group, f"{title}, base"))
+        ):
+            return failure
         self.folder.mkdir(parents=True, exist_ok=True)
         # Another command may be on the same run, and a killed one may have left its training going.
         with FileLock(self.folder / ".claim"):
@@ -98,7 +112,7 @@ def refuse_clashes(flags: Sequence[str], varied: set[str], file: Path) -> None:
         )
 
 
-def _fingerprint(config: dict[str, Any], model: dict[str, Any]) -> str:
+def _fingerprint(config: dict[str, Any], model: dict[str, Any], base: Job | None) -> str:
     """Of all that decides a run's result: its settings, its data, its first weights and this release."""
     data, trainer = (
         {k: v for k, v in config[s].items() if k not in WITHOUT_EFFECT} for s in ("data", "trainer")
@@ -106,13 +120,17 @@ def _fingerprint(config: dict[str, Any], model: dict[str, Any]) -> str:
     if data["root"]:
         root = Path(data["root"])
         data["root"] = _listing(root) + ([(file_digest(root, SHA256_LENGTH), 0)] if root.is_file() else [])
-    start = config["init_from"] and file_digest(locate(config["init_from"], config["task"]), SHA256_LENGTH)
+    source = config["init_from"] or config["warm_start"]
+    start = (
+        base.folder.name if base else source and file_digest(locate(source, config["task"]), SHA256_LENGTH)
+    )
     facts = [
         version("plant3d"),
         config["task"],
         config["seed"],
         config["minutes"],
         start,
+        _own_source(config),
         model,
         data,
         trainer,
@@ -127,3 +145,10 @@ def _listing(root: Path) -> list[tuple[str, int]]:
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Give the data set's folder to --data.root.")
     return [(path.relative_to(root).as_posix(), path.stat().st_size) for path in files_under(root)]
+
+
+def _own_source(config: dict[str, Any]) -> str | None:
+    """A user's network that has been edited is another network."""
+    registry, network = REGISTRIES[config["task"]], config["model"]["network"]
+    source = None if network in registry.names else inspect.getsourcefile(registry.network_class(network))
+    return file_digest(Path(source)) if source else None

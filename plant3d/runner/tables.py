@@ -1,6 +1,7 @@
 """From an experiment's rows to jobs, and from finished jobs to a table."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from plant3d.training.cost import network_cost
 from plant3d.training.results import SCORES, read_summary
 
 COSTS = ("parameters_m", "gmacs")
+SPENT = ("steps", "samples", "training_minutes")
 METHOD = ("data", "preset", "budget", "steps", "samples", "training_minutes", "hardware", "run")
 
 
@@ -42,7 +44,11 @@ def plan_lines(experiment: Experiment, preset: str, flags: Sequence[str], runs: 
     for row in experiment.rows:
         for seeds in [{"seed": seed, "data.seed": seed} for seed in row.seeds] or [{}]:
             try:
-                job = Job.plan([*shared, *flags, *as_flags(row.settings_for(preset) | seeds)], runs)
+                first = experiment.bases[row.base].settings_for(preset) if row.base else {}
+                base = (
+                    Job.plan([*shared, *as_flags(first), *flags, *as_flags(seeds)], runs) if first else None
+                )
+                job = Job.plan([*shared, *flags, *as_flags(row.settings_for(preset) | seeds)], runs, base)
                 lines.append(Line(row, job))
             except InputError as error:
                 lines.append(Line(row, None, str(error)))
@@ -59,7 +65,7 @@ def tabulate(experiment: Experiment, lines: Sequence[Line]) -> pd.DataFrame:
         record |= {f"paper_{name}": value for name, value in line.row.paper.items()}
         if line.job:
             config = line.job.config
-            record |= {"seed": config["seed"], "preset": config["preset"], "budget": _budget(config)}
+            record |= {"seed": config["seed"], "preset": config["preset"], "budget": _budget(line.job)}
             record["run"] = line.job.folder.name
         if job := line.finished:
             values = _values(job, line.row.scans, experiment.columns)
@@ -82,13 +88,16 @@ def tabulate(experiment: Experiment, lines: Sequence[Line]) -> pd.DataFrame:
 def _values(job: Job, scans: str, wanted: dict[str, str]) -> dict[str, Any]:
     summary = read_summary(job.folder) or {}
     values = dict(summary)
+    if job.base and (earlier := read_summary(job.base.folder)):
+        values |= {name: summary[name] + earlier[name] for name in SPENT}
     if (job.folder / SCORES).exists():
         scores = pd.read_csv(job.folder / SCORES, index_col="group")
         values |= scores.loc[scans].to_dict() if scans in scores.index else {}
     published: dict[str, Any] = job.recipe | {"network_settings": {}}
     for prefix, recipe in {"": job.recipe, "published_": published}.items():
         if any(prefix + name in wanted for name in COSTS):
-            values |= {prefix + k: v for k, v in network_cost(job.config["task"], recipe).items()}
+            with suppress(InputError):  # a user's network may have no size without its settings
+                values |= {prefix + k: v for k, v in network_cost(job.config["task"], recipe).items()}
     return values | {"data": _data(job.config["data"], summary)}
 
 
@@ -99,11 +108,12 @@ def _data(settings: dict[str, Any], summary: dict[str, Any]) -> str:
     return f"{source} ({summary.get('data', 'no')} test data{mixed})"
 
 
-def _budget(config: dict[str, Any]) -> str:
-    trainer = config["trainer"]
+def _budget(job: Job) -> str:
+    config, trainer = job.config, job.config["trainer"]
     limits = [f"{config['minutes']:g} minutes of training"] if config["minutes"] else []
     if (trainer["max_epochs"] or 0) > 0:
         limits.append(f"{trainer['max_epochs'] * config['data']['samples_per_epoch']:,} samples")
     if trainer["max_steps"] >= 0:
         limits.append(f"{trainer['max_steps']:,} steps")
-    return " or ".join(limits) or "one fit"
+    own = " or ".join(limits) or "one fit"
+    return f"{_budget(job.base)} for its base, then {own}" if job.base else own

@@ -1,50 +1,46 @@
-"""What every task shares: checkpoints, the learning rate's schedule, and scoring one scan at a time."""
+"""What every task shares: its optimiser and schedule, and scoring a DataModule's scans or plain batches."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 import torch
-from pytorch_lightning import LightningModule
+from pytorch_lightning import Callback
 from pytorch_lightning.utilities.types import OptimizerLRScheduler
 from torch import Tensor
+from torchmetrics import Metric, MetricCollection
 
+from plant3d.datamodules.base import PlantData
 from plant3d.errors import InputError, check_settings
 from plant3d.metrics.scans import ScanScores, summarise
-from plant3d.predictors.checkpoints import (
-    FORMAT_VERSION,
-    build_predictor,
-    check_checkpoint,
-    locate,
-    read_checkpoint,
-)
+from plant3d.models.registry import Network, Settings
 from plant3d.tasks.schedules import HALVING_EPOCH, decay_factor
+from plant3d.tasks.stored import Built, StoredTask
 
 EXAMPLES = 6
 
 
-class Task(LightningModule):
-    """A predictor with its losses and scores. A subclass's constructor ends with `build`.
+class Task(StoredTask[Built]):
+    """A predictor with its losses and scores.
+
+    Our DataModules give it one whole scan at a time to score, as users would get it. From any other loader it takes
+    batches of inputs and targets, and scores the network's own output.
 
     Attributes:
-        task: The name that `--task` takes.
         monitor: The validation score that chooses `best.ckpt`: its lowest value, unless `higher_is_better`.
         val_columns: The scores of a validation scan; `test_columns` those of a test scan.
         grouped_columns: The scores that are also logged for each group of scans.
         curves: The logged values in each panel of `curves.png`.
-        recipe: The plain values from which the predictor is built.
+        batch_scores: What `score_batch` updates.
         scans: The latest validation's or test's scores, one row a scan.
-        outcomes: What `score` made of each of those scans, by number, if the task `keeps_outcomes` them.
+        outcomes: What `score` made of each of those scans, by number, if the task `keeps_outcomes`.
         examples: What `score` made of a few of that test's scans.
-        seen_plants: Digests of the plants that training has used, so that evaluation can leave them out.
-        fresh: Whether its weights are still as they were initialised, and not a checkpoint's or trained.
         time_share: How much of its time a run with `--minutes` has spent; None in other runs.
     """
 
-    task: ClassVar[str]
     monitor: str
     higher_is_better: bool = False
     keeps_outcomes: ClassVar[bool] = False
@@ -52,33 +48,35 @@ class Task(LightningModule):
     test_columns: ClassVar[tuple[str, ...]]
     grouped_columns: ClassVar[tuple[str, ...]]
     curves: ClassVar[tuple[tuple[str, ...], ...]]
-    recipe: dict[str, Any]
-    predictor: Any
+    batch_scores: Metric | MetricCollection
 
-    def __init__(self, settings: dict[str, Any]) -> None:
-        super().__init__()
-        lr, cycle = settings["lr"], settings.get("lr_cycle_steps", 0)
-        usable = cycle == 0 or (cycle > 0 and settings["lr_schedule"] == "decay")
+    def __init__(
+        self,
+        network: Network,
+        training: Settings,
+        network_settings: Mapping[str, Any],
+        **predictor_settings: Any,
+    ) -> None:
+        lr, cycle = training["lr"], training.get("lr_cycle_steps", 0)
+        usable = cycle == 0 or (cycle > 0 and training["lr_schedule"] == "decay")
         checks = [("lr", lr, lr > 0, "above 0"), ("lr_cycle_steps", cycle, usable, "0, or more with `decay`")]
         check_settings("model", checks)
-        # A NumPy scalar would keep the checkpoint from loading with weights_only=True.
-        self.save_hyperparameters({k: np.asarray(v).item() for k, v in settings.items()}, logger=False)
+        super().__init__(network, training, network_settings, **predictor_settings)
         self.val_scores, self.test_scores = ScanScores(self.val_columns), ScanScores(self.test_columns)
         self.scans = pd.DataFrame()
         self.outcomes: dict[int, Any] = {}
         self.examples: list[Any] = []
-        self.seen_plants: set[str] = set()
-        self.fresh = True
         self.validated_step: int | None = None
         self.time_share: float | None = None
         self._steps = math.inf
         self._rates: list[float] = []
+        self._given_scans = self._given_batches = False
 
-    def build(self, network_settings: Iterable[str], **others: Any) -> None:
-        """Make the predictor, giving its network the settings of these names."""
-        plain = {name: self.hparams[name] for name in network_settings}
-        self.recipe = {"network": self.hparams["network"], "network_settings": plain} | others
-        self.predictor = build_predictor(self.task, self.recipe)
+    @property
+    def plant_data(self) -> PlantData[Any, Any] | None:
+        """The Trainer's DataModule, if it is one of ours."""
+        data = getattr(self.trainer, "datamodule", None)
+        return data if isinstance(data, PlantData) else None
 
     @property
     def spent_share(self) -> float:
@@ -93,6 +91,14 @@ class Task(LightningModule):
 
     def score(self, scan: Any, columns: tuple[str, ...]) -> tuple[dict[str, float], Any]:
         """At least the named scores of one scan, and what `draw_examples` needs to show it."""
+        raise NotImplementedError
+
+    def score_batch(self, inputs: Any, targets: Tensor, /) -> None:
+        """Update `batch_scores` with a plain batch."""
+        raise NotImplementedError
+
+    def predict_scan(self, scan: Any) -> Any:
+        """What the predictor makes of one of a DataModule's scans."""
         raise NotImplementedError
 
     def pooled(self, scans: pd.DataFrame) -> dict[str, float]:
@@ -110,29 +116,26 @@ class Task(LightningModule):
         """(N, 6) positions and colours, for W&B."""
         return [example.coloured() for example in self.examples if hasattr(example, "coloured")]
 
-    @classmethod
-    def from_checkpoint(cls, source: str | Path, **settings: Any) -> Self:
-        """`load_from_checkpoint` on the CPU, for a path or `bundled`, with clear errors."""
-        path = locate(source, cls.task)
-        checkpoint = read_checkpoint(path, cls.task)
-        module = cls(**checkpoint["hyper_parameters"] | settings)
-        module.load_weights(checkpoint, path)
-        return module
+    def prepare(self, data: PlantData[Any, Any], fitting: bool = False) -> None:
+        """Tell the DataModule how this model's samples are made, and before `fitting` have it check its files."""
+        data.prepare_for(self.predictor.preparation)
+        if fitting:
+            data.setup("fit")
+            data.verify()
 
-    def load_weights(self, checkpoint: dict[str, Any], path: Path) -> None:
-        """Take on the weights, and the plants seen, of the checkpoint that was read from `path`."""
-        self.on_load_checkpoint(checkpoint)
-        try:
-            self.load_state_dict(checkpoint["state_dict"])
-        except RuntimeError as error:
-            raise InputError(
-                f"The weights in {path} do not fit this network. Leave out the --model settings that change its "
-                f"layers; the checkpoint has {checkpoint['predictor']}."
-            ) from error
+    def configure_callbacks(self) -> list[Callback]:
+        if data := self.plant_data:  # Lightning calls no other hook before the DataModule's own
+            self.prepare(data)
+        return []
+
+    def setup(self, stage: str) -> None:
+        if data := self.plant_data:
+            self.prepare(data, fitting=stage == "fit")
+            data.setup(stage)
 
     def on_fit_start(self) -> None:
-        data = getattr(self.trainer, "datamodule", None)
-        self.seen_plants |= getattr(data, "training_digests", set)()
+        if data := self.plant_data:
+            self.seen_plants |= data.training_digests()
 
     def on_train_start(self) -> None:
         # Resuming restores the optimiser's rates, and with them would undo a rate that was given anew.
@@ -147,47 +150,43 @@ class Task(LightningModule):
     def on_fit_end(self) -> None:
         self.fresh = False
 
-    def training_step(self, batch: tuple[Any, Any]) -> Tensor:
+    def training_step(self, batch: tuple[Any, Any], batch_idx: int = 0) -> Tensor:
         losses = self.losses(*batch)
         for name, value in losses.items():
             self.log(f"train/{name}", value, prog_bar=name == "loss")
         return losses["loss"]
 
-    def on_validation_start(self) -> None:
-        self.outcomes = {}
+    def validation_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        self._score("val", batch, self.val_scores)
 
-    def on_test_start(self) -> None:
-        self.outcomes = {}
+    def test_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> None:
+        self._score("test", batch, self.test_scores)
 
-    def validation_step(self, scan: Any) -> None:
-        scores, outcome = self.score(scan, self.val_columns)
-        self.val_scores.update(scan.number, scores)
-        if self.keeps_outcomes:
-            self.outcomes[scan.number] = outcome
-
-    def test_step(self, scan: Any) -> None:
-        scores, outcome = self.score(scan, self.test_columns)
-        self.test_scores.update(scan.number, scores)
-        if self.keeps_outcomes or self._is_shown(scan.number):
-            self.outcomes[scan.number] = outcome
+    def predict_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Any:
+        """Of a DataModule's scan, of a batch of inputs with or without targets, or of what `forward` takes."""
+        if _is_scan(batch):
+            return self.predict_scan(batch)
+        with_targets = isinstance(batch, list | tuple) and isinstance(batch[0], Tensor | dict)
+        return self(batch[0] if with_targets else batch)
 
     def on_validation_epoch_end(self) -> None:
         self.validated_step = self.global_step
-        self._collect(self.val_scores, self.trainer.val_dataloaders)
-        self.calibrate_predictor()
-        self._log_scores("val")
+        if self._finish("val", self.val_scores, self.trainer.val_dataloaders):
+            self.calibrate_predictor()
+            self._log_scores("val")
 
     def calibrate_predictor(self) -> None:
         """Set what the predictor learns from the validation scans, such as a threshold."""
 
     def on_test_epoch_end(self) -> None:
-        self._collect(self.test_scores, self.trainer.test_dataloaders)
-        self.examples = [self.outcomes[number] for number in sorted(self.outcomes) if self._is_shown(number)]
-        self._log_scores("test")
+        if self._finish("test", self.test_scores, self.trainer.test_dataloaders):
+            self.examples = [
+                self.outcomes[number] for number in sorted(self.outcomes) if self._is_shown(number)
+            ]
+            self._log_scores("test")
 
     def configure_optimizers(self) -> OptimizerLRScheduler:
-        optimizer = self.predictor.network.optimizer(self.hparams["lr"])
-        if optimizer is None:
+        if (optimizer := self._optimizer()) is None:
             return None
         schedule = self.hparams["lr_schedule"]
         steps = self.trainer.estimated_stepping_batches
@@ -211,33 +210,67 @@ class Task(LightningModule):
         """The share of the highest rate at this step of the `decay` schedule."""
         return decay_factor(step, steps, self.hparams.get("lr_cycle_steps", 0), self.time_share or 0.0)
 
-    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint.update(
-            task=self.task,
-            format_version=FORMAT_VERSION,
-            predictor=self.recipe,
-            seen_plants=sorted(self.seen_plants),
-        )
-        checkpoint["hyper_parameters"] = dict(self.hparams)
+    def _optimizer(self) -> torch.optim.Optimizer | None:
+        """The network's own, with whatever a subclass has added."""
+        optimizer = self.predictor.network.optimizer(self.hparams["lr"])  # type: ignore[operator]
+        covered = {
+            parameter
+            for group in (optimizer.param_groups if optimizer else ())
+            for parameter in group["params"]
+        }
+        added = [
+            parameter
+            for parameter in self.parameters()
+            if parameter.requires_grad and parameter not in covered
+        ]
+        if added and optimizer:
+            optimizer.add_param_group({"params": added, "lr": self.hparams["lr"]})
+        return torch.optim.Adam(added, self.hparams["lr"]) if added and not optimizer else optimizer
 
-    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        check_checkpoint(checkpoint, "This file", self.task)
-        self.seen_plants, self.fresh = set(checkpoint["seen_plants"]), False
+    def _score(self, split: str, batch: Any, metric: ScanScores) -> None:
+        if not _is_scan(batch):
+            inputs, targets = batch
+            size = len(next(iter(inputs.values())) if isinstance(inputs, dict) else inputs)
+            loss = self.losses(inputs, targets)["loss"]
+            self.log(f"{split}/loss", loss, batch_size=size, sync_dist=True)
+            self.score_batch(inputs, targets)
+            self._given_batches = True
+            return
+        if not self._given_scans:
+            self._given_scans, self.outcomes = True, {}
+        scores, outcome = self.score(batch, metric.columns)
+        metric.update(batch.number, scores)
+        if self.keeps_outcomes or (split == "test" and self._is_shown(batch.number)):
+            self.outcomes[batch.number] = outcome
+
+    def _finish(self, split: str, metric: ScanScores, loader: Any) -> bool:
+        """Log the scores of plain batches, and gather those of scans. Returns whether there were scans."""
+        scans, batches = self._given_scans, self._given_batches
+        self._given_scans = self._given_batches = False
+        if batches:
+            for name, value in self.batch_scores.compute().items():
+                self.log(f"{split}/{name}", value, prog_bar=f"{split}/{name}" == self.monitor)
+            self.batch_scores.reset()
+        if scans:
+            self.scans = loader.dataset.labels.join(metric.table(), how="inner")
+            metric.reset()
+            shares = [
+                self.trainer.strategy.broadcast(self.outcomes, rank)
+                for rank in range(self.trainer.world_size)
+            ]
+            self.outcomes = {number: outcome for share in shares for number, outcome in share.items()}
+        return scans
 
     def _is_shown(self, number: int) -> bool:
         stride = math.ceil(len(self.trainer.test_dataloaders.dataset) / EXAMPLES)  # type: ignore[union-attr]
         return number % (stride + (stride % 3 == 0)) == 0  # a plant's occlusions come in threes
-
-    def _collect(self, metric: ScanScores, loader: Any) -> None:
-        self.scans = loader.dataset.labels.join(metric.table(), how="inner")
-        metric.reset()
-        shares = [
-            self.trainer.strategy.broadcast(self.outcomes, rank) for rank in range(self.trainer.world_size)
-        ]
-        self.outcomes = {number: outcome for share in shares for number, outcome in share.items()}
 
     def _log_scores(self, split: str) -> None:
         for group, row in self.summary().drop(columns=["data", "scans"]).iterrows():
             for name in row.index if group == "all" else self.grouped_columns:
                 key = f"{split}/{name}" if group == "all" else f"{split}/{group}/{name}"
                 self.log(key, float(row[name]), prog_bar=key == self.monitor)
+
+
+def _is_scan(batch: object) -> bool:
+    return hasattr(batch, "number")

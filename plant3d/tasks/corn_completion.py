@@ -1,110 +1,89 @@
 """Training and scoring any corn completion network."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Any, Literal
 
 import numpy as np
 from torch import Tensor
+from torchmetrics import MetricCollection
 
-from plant3d.metrics.completion import SCORES, score_completion
-from plant3d.models.completion.catalogue import resolve_settings
+from plant3d.datamodules.base import PlantData
+from plant3d.datamodules.samples.completion import Scan
+from plant3d.metrics.completion import (
+    CD_L1_SCALE,
+    CD_SCALE,
+    SCORES,
+    ChamferDistance,
+    FScore,
+    score_completion,
+)
+from plant3d.models.registry import Network, uncompiled
 from plant3d.ops import chamfer_backend
 from plant3d.predictors.corn_completion import Completion, CornPredictor, Protocol
 from plant3d.report.completions import Example, draw_completions
 from plant3d.tasks.base import Task
 from plant3d.tasks.schedules import Schedule
 
-if TYPE_CHECKING:
-    from plant3d.datamodules.samples.completion import Scan
 
-TRAINING_SETTINGS = ("network", "protocol", "lr", "lr_schedule", "lr_cycle_steps", "chamfer_backend")
-
-
-class CornCompletion(Task):
+class CornCompletion(Task[CornPredictor]):
     """Completes occluded scans of single corn plants.
 
-    A network setting left at None takes the network's published value. One that it does not use is an error.
+    A network's settings are the parameters of its constructor, such as `width`. One left out takes its published
+    value, and one that the network does not have is an error.
 
     Args:
         network: msgrnet_oa, msgrnet, grnet_oa, grnet, pcn, shape_inversion, seedformer, pmpnet_pp or
-            leaf_completer.
+            leaf_completer; or any module from (B, N, 3) to (B, M, 3), its class or its dotted path.
         lr: The highest learning rate.
         lr_schedule: `halve` once after 50 epochs, as in the corn paper; `constant`; or `decay`, which warms up,
             holds, and falls to nothing by the last step.
         lr_cycle_steps: If above 0, `decay` reaches nothing and starts again after this many steps.
         chamfer_backend: Who computes Chamfer distances in the loss.
         protocol: How clouds are prepared; it must be the DataModule's.
-        width: The network's base width, with which all its layers scale.
-        input_points: Points given to the network.
-        target_points: Points of the complete plant in the loss.
-        grid_scale: GRNet family: the grid's side, 32, 64 or 128.
-        grid_extent: GRNet family: half the side of the grid, where the partial plant's size is 1.
-        attention_modules: GRNet family: offset-attention modules, up to 4.
-        fusion_kernel: MSGRNet: side of the convolution that fuses the scales, 1 or 3.
-        coarse_points: GRNet family: points drawn from the completed grid.
-        gridding_loss_weight: GRNet family: weight of the gridding loss beside Chamfer.
-        grid_bias: GRNet family: below 0, the predicted grid starts emptier, which suits short runs.
-        depth: leaf_completer: attention blocks.
-        tokens: leaf_completer: anchors on the measured plant.
-        second_depth: leaf_completer: attention blocks of the second round; 0 for none.
-        second_from: leaf_completer: the step at which the second round joins.
-        inversion_steps: shape_inversion: steps in each of the four stages.
-        inversion_starts: shape_inversion: random codes from which the best is chosen.
     """
 
     task = "corn_completion"
     monitor = "val/cd"
-    val_columns = (*SCORES, "input_cd", "input_f_score")
-    test_columns = (*val_columns, "raw_cd", "raw_f_score")
+    val_columns = (*SCORES, "input_cd", "input_f_score", "input_cd_l1")
+    test_columns = (*val_columns, "raw_cd", "raw_f_score", "raw_cd_l1")
     grouped_columns = ("cd", "f_score", "input_cd", "input_f_score")
     curves = (("train/loss",), ("val/cd", "val/input_cd"), ("val/f_score", "val/input_f_score"))
-    predictor: CornPredictor
 
     def __init__(
         self,
-        network: str = "msgrnet_oa",
+        network: Network = "msgrnet_oa",
         lr: float = 1e-4,
         lr_schedule: Schedule = "halve",
         lr_cycle_steps: int = 0,
         chamfer_backend: Literal["auto", "native", "pytorch3d"] = "auto",
         protocol: Protocol = "partial",
-        width: int | None = None,
-        input_points: int | None = None,
-        target_points: int | None = None,
-        grid_scale: int | None = None,
-        grid_extent: float | None = None,
-        attention_modules: int | None = None,
-        fusion_kernel: int | None = None,
-        coarse_points: int | None = None,
-        gridding_loss_weight: float | None = None,
-        grid_bias: float | None = None,
-        depth: int | None = None,
-        tokens: int | None = None,
-        second_depth: int | None = None,
-        second_from: int | None = None,
-        inversion_steps: int | None = None,
-        inversion_starts: int | None = None,
-        occupancy_threshold: float | None = None,
-        grid_only_share: float | None = None,
-        offset_scale: float | None = None,
-        optimizer: Literal["adam", "muon"] | None = None,
+        **network_settings: Any,
     ) -> None:
-        given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
-        training = {name: given.pop(name) for name in TRAINING_SETTINGS}
-        settings = resolve_settings(network, given)
-        super().__init__(training | settings)
-        self.build(settings, protocol=protocol)
+        training = {"lr": lr, "lr_schedule": lr_schedule, "lr_cycle_steps": lr_cycle_steps}
+        super().__init__(
+            network, training | {"chamfer_backend": chamfer_backend}, network_settings, protocol=protocol
+        )
+        distances = {"cd": ChamferDistance(scale=CD_SCALE), "cd_l1": ChamferDistance(False, CD_L1_SCALE)}
+        self.batch_scores = MetricCollection({**distances, "f_score": FScore()}, compute_groups=False)
 
-    def forward(self, xyz: np.ndarray) -> Completion:
-        """Complete one (N, 3) plant with z up, in its own coordinates."""
-        return self.predictor(xyz)
+    def forward(self, points: Tensor | np.ndarray) -> Any:
+        """The network's (B, M, 3) for a (B, N, 3) tensor; or the `Completion` of one (N, 3) array with z up."""
+        return self.predictor.network(points) if isinstance(points, Tensor) else self.predictor(points)
+
+    def prepare(self, data: PlantData[Any, Any], fitting: bool = False) -> None:
+        if self.fresh and data.preparation.protocol == "shapenet" and self.hparams["protocol"] == "partial":
+            # A benchmark's shapes have no stem to stand them on.
+            self.hparams["protocol"] = self.recipe["protocol"] = "shapenet"
+            self.predictor.preparation = replace(self.predictor.preparation, protocol="shapenet")
+        super().prepare(data, fitting)
 
     def losses(self, partial: Tensor, complete: Tensor) -> dict[str, Tensor]:
-        self.predictor.network.spent_share = self.spent_share
+        uncompiled(self.predictor.network).spent_share = self.spent_share  # type: ignore[assignment]
         with chamfer_backend(self.hparams["chamfer_backend"]):
             return self.predictor.network.losses(partial, complete, self.global_step)
 
-    def score(self, scan: "Scan", columns: tuple[str, ...]) -> tuple[dict[str, float], Example]:
+    def score(self, scan: Scan, columns: tuple[str, ...]) -> tuple[dict[str, float], Example]:
         preparation = self.predictor.preparation
         frame = preparation.frame(scan.partial, scan.complete)
         completion = self.predictor(scan.partial, frame)
@@ -114,9 +93,17 @@ class CornCompletion(Task):
         scores: dict[str, float] = {}
         for prefix, points in {"": finished, "input_": scan.partial, "raw_": completion.raw}.items():
             if f"{prefix}cd" in columns:
-                found = score_completion(view(scan.partial), view(points), view(scan.complete))
+                found = score_completion(
+                    view(scan.partial), view(points), view(scan.complete), not scan.benchmark
+                )
                 scores |= {prefix + name: value for name, value in found.items()}
         return scores, Example(scan.name, scan.partial, completion.added, scan.complete)
+
+    def score_batch(self, partial: Tensor, complete: Tensor) -> None:
+        self.batch_scores.update(self(partial), complete)
+
+    def predict_scan(self, scan: Scan) -> Completion:
+        return self.predictor(scan.partial)
 
     def draw_examples(self, path: Path, caption: str) -> None:
         draw_completions(self.examples, path, caption)

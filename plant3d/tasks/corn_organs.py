@@ -1,81 +1,89 @@
 """Training and scoring the network that labels a corn plant's stem and leaves."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
+from plant3d.datamodules.samples.organs import LabelledPlant
 from plant3d.errors import InputError
-from plant3d.metrics.organs import SCORES, score_organs
-from plant3d.predictors.checkpoints import locate, read_checkpoint
+from plant3d.geometry.plant.normalisation import UNCHANGED
+from plant3d.metrics.organs import SCORES, LeafScores, score_organs
+from plant3d.models.registry import Network
+from plant3d.predictors.checkpoints import keys_of, locate, read_checkpoint
 from plant3d.predictors.corn_organs import OrganPredictor
 from plant3d.report.organs import LabelledExample, draw_labels
 from plant3d.tasks.base import Task
 from plant3d.tasks.schedules import Schedule
 
-if TYPE_CHECKING:
-    from plant3d.datamodules.samples.organs import LabelledPlant
 
-
-class CornOrgans(Task):
+class CornOrgans(Task[OrganPredictor]):
     """Labels the stem and each leaf of single corn plants.
 
+    A network's settings are the parameters of its constructor, such as `width`. One left out takes its published
+    value, and one that the network does not have is an error.
+
     Args:
-        network: organ_labeller.
+        network: organ_labeller; or any module from (B, N, 3) points to (B, N, K) logits of the stem and leaves.
         lr: The highest learning rate.
         lr_schedule: `decay`, which warms up, holds, and falls to nothing by the last step; `halve`; or `constant`.
-        pretrained: Start from the trunk of the bundled completion model, which needs its width and depth.
-        width: Channels of a token; a multiple of 32.
-        depth: Attention blocks.
-        tokens: Anchors on the plant.
-        input_points: Points given to the network.
+        pretrained: organ_labeller: start from the bundled completion model's trunk, which needs its width and depth.
     """
 
     task = "corn_organs"
     monitor = "val/iou_error"
     val_columns = test_columns = grouped_columns = SCORES
     curves = (("train/loss",), ("val/iou_error", "val/leaf_f1"), ("val/count_error",))
-    predictor: OrganPredictor
 
     def __init__(
         self,
-        network: str = "organ_labeller",
+        network: Network = "organ_labeller",
         lr: float = 1.5e-3,
         lr_schedule: Schedule = "decay",
         pretrained: bool = True,
-        width: int = 128,
-        depth: int = 8,
-        tokens: int = 256,
-        input_points: int = 2048,
+        **network_settings: Any,
     ) -> None:
-        sizes = {"width": width, "depth": depth, "tokens": tokens, "input_points": input_points}
         super().__init__(
-            {"network": network, "lr": lr, "lr_schedule": lr_schedule, "pretrained": pretrained} | sizes
+            network, {"lr": lr, "lr_schedule": lr_schedule, "pretrained": pretrained}, network_settings
         )
-        self.build(sizes)
+        self.batch_scores = LeafScores()
 
-    def forward(self, xyz: np.ndarray) -> np.ndarray:
-        """(N,) organs of one (N, 3) plant with z up: 0 for the stem, and 1 and up for leaves."""
-        return self.predictor(xyz)
+    def forward(self, points: Tensor | np.ndarray) -> Any:
+        """The network's output for a (B, N, 3) tensor; or, for one (N, 3) array with z up, its (N,) organs."""
+        return self.predictor.network(points) if isinstance(points, Tensor) else self.predictor(points)
 
     def setup(self, stage: str) -> None:
-        if stage == "fit" and self.fresh and self.hparams["pretrained"]:
-            self._borrow_trunk()
+        super().setup(stage)
+        if (
+            stage == "fit"
+            and self.fresh
+            and self.hparams["pretrained"]
+            and self.hparams["network"] == "organ_labeller"
+        ):
+            self._load_trunk()
 
     def losses(self, points: Tensor, organ: Tensor) -> dict[str, Tensor]:
         return self.predictor.network.losses(points, organ)
 
     def score(
-        self, scan: "LabelledPlant", columns: tuple[str, ...]
+        self, scan: LabelledPlant, columns: tuple[str, ...]
     ) -> tuple[dict[str, float], LabelledExample]:
         organ = self.predictor(scan.xyz)
         return score_organs(organ, scan.organ), LabelledExample(scan.name, scan.xyz, organ, scan.organ)
 
+    def score_batch(self, points: Tensor, organ: Tensor) -> None:
+        found = [self.predictor(plant, UNCHANGED) for plant in points.cpu().double().numpy()]
+        self.batch_scores.update(torch.from_numpy(np.stack(found)), organ)
+
+    def predict_scan(self, scan: LabelledPlant) -> np.ndarray:
+        return self.predictor(scan.xyz)
+
     def draw_examples(self, path: Path, caption: str) -> None:
         draw_labels(self.examples, path, caption)
 
-    def _borrow_trunk(self) -> None:
+    def _load_trunk(self) -> None:
         completer = read_checkpoint(locate("bundled", "corn_completion"))
         sizes = completer["predictor"]["network_settings"]
         if any(self.hparams[name] != sizes[name] for name in ("width", "depth")):
@@ -83,7 +91,5 @@ class CornOrgans(Task):
                 f"The pretrained trunk has width {sizes['width']} and depth {sizes['depth']}. "
                 "For another size, pass --model.pretrained false."
             )
-        self.load_state_dict(
-            {k: v for k, v in completer["state_dict"].items() if k in self.state_dict()}, strict=False
-        )
+        self.load_state_dict(keys_of(self, completer["state_dict"]), strict=False)
         self.seen_plants |= set(completer["seen_plants"])

@@ -1,70 +1,88 @@
 """Training and scoring the networks that draw boxes."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from plant3d.datamodules.samples.boxes import Boxed
 from plant3d.io.images import Photo, read_image
 from plant3d.metrics.detection import (
+    DetectionScores,
     MatchedImage,
     best_threshold,
-    counting_threshold,
     detection_scores,
     true_positives,
 )
-from plant3d.models.detection.yolo import STRIDES, OptimizerName
-from plant3d.models.detection.yolov4 import AttentionName
-from plant3d.models.settings import named, with_defaults
+from plant3d.models.detection.yolo import STRIDES
+from plant3d.models.registry import Network, Settings
 from plant3d.predictors.detection import Detections, Detector
-from plant3d.predictors.wheat_detection import NETWORKS
 from plant3d.report.boxes import draw_boxes
 from plant3d.report.figures import save_sheet
 from plant3d.tasks.base import Task
-from plant3d.tasks.schedules import Schedule
 
-if TYPE_CHECKING:
-    from plant3d.datamodules.samples.boxes import Boxed
-
-LOWEST_SCORE = 0.02
+LOWEST_SCORE, BATCH_NMS_IOU = 0.02, 0.5
 SCALES = (0.7, 1.3)
 
 
-class Detection(Task):
-    """What crowns and leaves share. `training` holds the run's settings, and `sizes` the network's."""
+class Detection(Task[Detector]):
+    """What crowns and leaves share."""
 
     monitor = "val/map50"
     higher_is_better = keeps_outcomes = True
     val_columns = test_columns = ("boxes",)
     grouped_columns = ("f1", "map50")
     curves = (("train/box", "train/objectness"), ("val/map50", "val/map"), ("val/precision", "val/recall"))
-    predictor: Detector
 
-    def __init__(self, training: dict[str, Any], sizes: dict[str, Any]) -> None:
-        super().__init__(training | sizes)
-        self.build(sizes)
+    def __init__(self, network: Network, training: Settings, network_settings: Mapping[str, Any]) -> None:
+        super().__init__(network, training, network_settings)
+        self.batch_scores = DetectionScores()
 
-    def forward(self, image: np.ndarray) -> Detections:
-        """The objects in (rows, columns, 3) bytes."""
-        return self.predictor(image)
+    def forward(self, images: Tensor | np.ndarray) -> Any:
+        """The network's output for a (B, 3, H, W) tensor up to 255; or the `Detections` in (rows, columns, 3) bytes."""
+        return self.predictor.network(images) if isinstance(images, Tensor) else self.predictor(images)
+
+    def predict_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Any:
+        """A batch of images gives each one's `Detections`, not the network's raw maps."""
+        images = batch[0] if isinstance(batch, list | tuple) else batch
+        if isinstance(images, Tensor):
+            return self._detect(images, float(self.predictor.threshold))
+        return super().predict_step(batch)
 
     def losses(self, images: Tensor, targets: Tensor) -> dict[str, Tensor]:
-        if self.hparams["multi_scale"]:
+        """`targets` are (N, 6): image, class and the four edges. (B, N, 5) will do too, padded with a class of -1."""
+        targets = _numbered(targets)
+        if self.training and self.hparams["multi_scale"]:
             side, scale = images.shape[-1], np.random.default_rng(self.global_step).uniform(*SCALES)
             scaled = max(2, round(side * scale / STRIDES[-1])) * STRIDES[-1]
             images = interpolate(images.float(), scaled, mode="bilinear", antialias=scaled < side)
             targets = targets * targets.new_tensor([1, 1, *[scaled / side] * 4])
         return self.predictor.network.losses(images, targets)
 
-    def score(self, scan: "Boxed", columns: tuple[str, ...]) -> tuple[dict[str, float], MatchedImage]:
+    def score(self, scan: Boxed, columns: tuple[str, ...]) -> tuple[dict[str, float], MatchedImage]:
         found = self.predictor(Photo(scan.image), LOWEST_SCORE)
         hits = true_positives(found, scan.boxes, scan.classes)
         return {"boxes": len(scan.boxes)}, MatchedImage(
             scan.path, scan.image.size, found, scan.boxes, scan.classes, hits
         )
+
+    def score_batch(self, images: Tensor, targets: Tensor) -> None:
+        targets, names = _numbered(targets), ("boxes", "scores", "labels")
+        found = [
+            dict(zip(names, map(torch.from_numpy, one), strict=True))
+            for one in self._detect(images, LOWEST_SCORE)
+        ]
+        truth = [targets[targets[:, 0] == number] for number in range(len(images))]
+        self.batch_scores.threshold = float(self.predictor.threshold)
+        self.batch_scores.update(found, [{"boxes": own[:, 2:], "labels": own[:, 1].long()} for own in truth])
+
+    def predict_scan(self, scan: Boxed) -> Detections:
+        return self.predictor(Photo(scan.image))
 
     def calibrate_predictor(self) -> None:
         sources = self.scans.groupby("source").groups.values()
@@ -91,82 +109,13 @@ class Detection(Task):
             )
         save_sheet(pictures, path, f"{caption} White boxes are the labels.")
 
-
-class CitrusDetection(Detection):
-    """Finds tree crowns in aerial images.
-
-    Args:
-        network: yolov5s.
-        lr: The highest learning rate.
-        lr_schedule: `decay`, which warms up, holds, and falls to nothing by the last step; `halve`; or `constant`.
-        optimizer: `sgd` as published, or `muon`, which needs far fewer steps.
-        width: Channels of the first layer: 32 in YOLOv5s.
-        image_size: Side of the training views, in pixels.
-        multi_scale: Give each batch another size, from 0.7 to 1.3 times `image_size`.
-    """
-
-    task = "citrus_detection"
-
-    def __init__(
-        self,
-        network: str = "yolov5s",
-        lr: float = 0.01,
-        lr_schedule: Schedule = "decay",
-        optimizer: OptimizerName = "sgd",
-        width: int = 32,
-        image_size: int = 640,
-        multi_scale: bool = False,
-    ) -> None:
-        super().__init__(
-            {"network": network, "lr": lr, "lr_schedule": lr_schedule, "multi_scale": multi_scale},
-            {"width": width, "image_size": image_size, "optimizer": optimizer},
-        )
+    def _detect(self, images: Tensor, threshold: float) -> list[Detections]:
+        pixels = images.clamp(0, 255).byte().permute(0, 2, 3, 1).cpu().numpy()
+        return [self.predictor.candidates(image, threshold).after_nms(BATCH_NMS_IOU) for image in pixels]
 
 
-class WheatDetection(Detection):
-    """Finds the unfolded leaves, folded leaves and ears of one potted plant.
-
-    A network setting left at None takes the network's published value. One that it does not use is an error.
-
-    Args:
-        network: The paper's yolov4; yolov5s, which learns faster on a CPU; or cascade, the bundled one.
-        lr: The highest learning rate.
-        lr_schedule: `decay`, which warms up, holds, and falls to nothing by the last step; `halve`; or `constant`.
-        optimizer: `sgd` as published, or `muon`, which needs far fewer steps.
-        width: Channels of the first layer.
-        depth: yolov4: the most blocks in a stage of the backbone.
-        attention: yolov4: `se` or `cbam` weighs the backbone's maps.
-        image_size: Side to which photos are scaled, in pixels.
-        multi_scale: Give each batch another size, from 0.7 to 1.3 times `image_size`.
-    """
-
-    task = "wheat_detection"
-
-    def __init__(
-        self,
-        network: str = "yolov4",
-        lr: float = 0.0013,
-        lr_schedule: Schedule = "decay",
-        optimizer: OptimizerName | None = None,
-        width: int | None = None,
-        depth: int | None = None,
-        attention: AttentionName | None = None,
-        image_size: int = 512,
-        multi_scale: bool = False,
-    ) -> None:
-        given = {"optimizer": optimizer, "width": width, "depth": depth, "attention": attention}
-        super().__init__(
-            {"network": network, "lr": lr, "lr_schedule": lr_schedule, "multi_scale": multi_scale},
-            with_defaults(named(NETWORKS, network), network, given, fixed=["classes"])
-            | {"image_size": image_size},
-        )
-
-    def on_fit_start(self) -> None:
-        super().on_fit_start()
-        data = getattr(self.trainer, "datamodule", None)
-        # Crowns are about as round as the published anchors; leaves are not.
-        if self.fresh and hasattr(data, "box_sizes"):
-            self.predictor.network.fit_anchors(data.box_sizes())  # type: ignore[union-attr]
-
-    def choose_threshold(self, sources: list[list[MatchedImage]]) -> float | None:
-        return counting_threshold(list(self.outcomes.values())) or best_threshold(sources)
+def _numbered(targets: Tensor) -> Tensor:
+    if targets.ndim == 2:
+        return targets.float()
+    images, rows = (targets[..., 0] >= 0).nonzero(as_tuple=True)
+    return torch.column_stack([images, targets[images, rows]]).float()

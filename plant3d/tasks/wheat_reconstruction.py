@@ -2,59 +2,46 @@
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torchmetrics import MetricCollection
 
+from plant3d.datamodules.samples.described_photos import DescribedPhoto
 from plant3d.errors import InputError
+from plant3d.metrics.completion import CD_SCALE, ChamferDistance
 from plant3d.metrics.generation import inception_score, r_precision
-from plant3d.models.settings import named, with_defaults
-from plant3d.models.wheat.chain import OptimizerName
-from plant3d.models.wheat.damsm import EncoderName
+from plant3d.models.registry import Network
 from plant3d.ops import chamfer_distance
 from plant3d.predictors.wheat_reconstruction import (
     MEAN_SHAPE_POINTS,
-    NETWORKS,
     Reconstruction,
     WheatPredictor,
 )
 from plant3d.report.wheat_gallery import draw_gallery
 from plant3d.tasks.base import Task
 from plant3d.tasks.schedules import Schedule, decay_factor
-from plant3d.tasks.wheat_scores import SCORES, WheatOutcome, score_wheat
+from plant3d.tasks.wheat_scores import SCORES, WheatOutcome, from_photo, score_wheat
 
-if TYPE_CHECKING:
-    from plant3d.datamodules.samples.described_photos import DescribedPhoto
-
-TRAINING_SETTINGS = ("network", "lr", "lr_schedule", "stage")
 MONITORS = {"damsm": "val/photo_r_precision", "gan": "val/r_precision", "structure": "val/instability_512"}
 MEAN_SHAPE_PLANTS, MEAN_SHAPE_STEPS = 64, 40
 
 
-class WheatReconstruction(Task):
+class WheatReconstruction(Task[WheatPredictor]):
     """Makes a wheat plant in 3D from a description or from a photo.
 
-    A network setting left at None takes the network's published value. One that it does not use is an error.
+    A network's settings are the parameters of its constructor, such as `width`. One left out takes its published
+    value, and one that the network does not have is an error.
 
     Args:
-        network: The paper's attngan_points, or grass_parameters.
+        network: The paper's attngan_points; grass_parameters; or any module from (B, 3, S, S) to (B, M, 3).
         lr: The highest learning rate; for attngan_points, that of the GAN.
         lr_schedule: `constant`; `halve`; or `decay`, which warms up and falls to nothing in each stage.
         stage: Which stages to train, parted by commas, if not all. attngan_points has damsm, gan, points and
             structure, which share the run in that order.
-        width: The network's base width, with which all its layers scale.
-        image_size: attngan_points: side of the last generated image.
-        image_encoder: attngan_points: DAMSM's `inception_v3`, which is downloaded, or a `small` one that is learnt.
-        damsm_weight: attngan_points: λ, the weight of the matching loss in the generator's.
-        joint_damsm: attngan_points: go on training DAMSM during the GAN's stage.
-        steady: attngan_points: paint on the photos' backdrop, and restrain the discriminators; for short runs.
-        damsm_lr: attngan_points: the rate of DAMSM's stage.
-        points_lr: attngan_points: the rate of the point set generator's stage.
-        structure_lr: attngan_points: the rate of the structure points' stage.
-        optimizer: attngan_points: `adam` as published, or `muon`, which needs far fewer steps.
     """
 
     task = "wheat_reconstruction"
@@ -66,35 +53,24 @@ class WheatReconstruction(Task):
         ("train/generator", "train/discriminator", "train/side"),
         ("train/points", "train/structure", "train/growth"),
     )
-    predictor: WheatPredictor
 
     def __init__(
         self,
-        network: str = "attngan_points",
+        network: Network = "attngan_points",
         lr: float = 2e-4,
         lr_schedule: Schedule = "constant",
         stage: str = "all",
-        width: int | None = None,
-        image_size: int | None = None,
-        image_encoder: EncoderName | None = None,
-        damsm_weight: float | None = None,
-        joint_damsm: bool | None = None,
-        steady: bool | None = None,
-        damsm_lr: float | None = None,
-        points_lr: float | None = None,
-        structure_lr: float | None = None,
-        optimizer: OptimizerName | None = None,
+        **network_settings: Any,
     ) -> None:
-        given = {name: value for name, value in locals().items() if name not in ("self", "__class__")}
-        training = {name: given.pop(name) for name in TRAINING_SETTINGS}
-        settings = with_defaults(named(NETWORKS, network), network, given)
-        super().__init__(training | settings)
-        self.build(settings)
+        super().__init__(network, {"lr": lr, "lr_schedule": lr_schedule, "stage": stage}, network_settings)
+        self.batch_scores = MetricCollection(
+            {} if self.predictor.needs_boxes else {"cd": ChamferDistance(scale=CD_SCALE)}
+        )
         shares = self.predictor.network.shares
         chosen = set(shares) if stage == "all" else {name.strip() for name in stage.split(",")}
         if not chosen <= shares.keys():
             raise InputError(
-                f"The network {network} has no stage {stage!r}. Choose from {', '.join(shares)}."
+                f"The network {self.hparams['network']} has no stage {stage!r}. Choose from {', '.join(shares)}."
             )
         self.stages = [name for name in shares if name in chosen]
         self._ends = np.cumsum([shares[name] for name in self.stages]) / sum(
@@ -103,32 +79,59 @@ class WheatReconstruction(Task):
         self.monitor = "val/cd" if "points" in chosen else MONITORS.get(self.stages[-1], "val/cd")
         self.higher_is_better = self.monitor.endswith("precision")
 
-    def forward(self, text: str, seed: int = 0) -> Reconstruction:
-        return self.predictor.from_text(text, seed)
+    def forward(self, given: Tensor | dict[str, Tensor] | str, seed: int = 0) -> Any:
+        """The `Reconstruction` of a description; or the network's (B, M, 3) for (B, 3, S, S) images within ±1."""
+        if isinstance(given, str):
+            return self.predictor.from_text(given, seed)
+        if self.predictor.needs_boxes:
+            raise InputError(
+                "grass_parameters builds on a detector's boxes. Use its predictor's `from_photo`."
+            )
+        return self.predictor.network(given["image"] if isinstance(given, dict) else given)
 
     def on_fit_start(self) -> None:
         super().on_fit_start()
         if self.fresh:
             self.predictor.network.load_pretrained()
-        if not self.trainer.ckpt_path:
-            photos = self.trainer.datamodule.scored("train")  # type: ignore[attr-defined]
+        if self.plant_data and not self.trainer.ckpt_path:
+            photos = self.plant_data.scored("train")
             clouds = [photos.cloud(index) for index in range(min(len(photos), MEAN_SHAPE_PLANTS))]
             self.predictor.mean_shape.copy_(_mean_shape(torch.from_numpy(np.stack(clouds))))
             self.predictor.fit_backdrop(photos[index].pixels for index in range(len(clouds)))
 
-    def losses(self, batch: dict[str, Tensor], numbers: Tensor) -> dict[str, Tensor]:
-        return self.predictor.network.losses(batch, self.stages[self._place(self.global_step)[0]])
+    def losses(self, batch: dict[str, Tensor] | Tensor, targets: Tensor) -> dict[str, Tensor]:
+        """Of a DataModule's batch; or of plain images and their clouds, which train the stages that need no text."""
+        stage = self.stages[self._place(self.global_step)[0]]
+        if isinstance(batch, Tensor):
+            if self.predictor.needs_boxes:
+                raise InputError(
+                    "grass_parameters learns from each organ's true shape. Give it a WheatDataModule."
+                )
+            batch, stage = {"image": batch, "cloud": targets}, stage if stage == "structure" else "points"
+        return self.predictor.network.losses(batch, stage)
+
+    def score_batch(self, batch: dict[str, Tensor] | Tensor, targets: Tensor) -> None:
+        if not self.predictor.needs_boxes:
+            self.batch_scores.update(self(batch), batch["cloud"] if isinstance(batch, dict) else targets)
+
+    def predict_step(self, batch: Any, batch_idx: int = 0, dataloader_idx: int = 0) -> Any:
+        """A plant is given as its (N, 3) points, since Lightning cannot carry a `Cloud`."""
+        found = super().predict_step(batch)
+        return found.cloud.xyz if isinstance(found, Reconstruction) else found
+
+    def predict_scan(self, scan: DescribedPhoto) -> Reconstruction | None:
+        return from_photo(self.predictor, scan.pixels)
 
     def decay(self, step: int, steps: float) -> float:
         return decay_factor(0, math.inf, time_share=self._place(step)[1])
 
-    def score(
-        self, scan: "DescribedPhoto", columns: tuple[str, ...]
-    ) -> tuple[dict[str, float], WheatOutcome]:
+    def score(self, scan: DescribedPhoto, columns: tuple[str, ...]) -> tuple[dict[str, float], WheatOutcome]:
         return score_wheat(self.predictor, scan, self.predictor.mean_shape.cpu().numpy())
 
     def pooled(self, scans: pd.DataFrame) -> dict[str, float]:
         made = [self.outcomes[number] for number in scans.index]
+        if not made[0].vectors and not self.predictor.needs_boxes:
+            return {}
         if not made[0].vectors:
             return {"follows_text": ((scans["height_error"] <= 0.05) & (scans["leaf_error"] <= 1)).mean()}
         vectors, texts = (
@@ -146,8 +149,8 @@ class WheatReconstruction(Task):
 
     def _place(self, step: int) -> tuple[int, float]:
         """The stage that a step belongs to, and how much of that stage is over."""
-        steps: Any = self.trainer.estimated_stepping_batches
-        progress = max(step / steps if steps > 0 else 0, self.time_share or 0)
+        steps = self._steps
+        progress = max(step / max(steps, 1), self.time_share or 0)
         stage = min(int(np.searchsorted(self._ends, progress, "right")), len(self.stages) - 1)
         start = self._ends[stage - 1] if stage else 0
         return stage, float((progress - start) / (self._ends[stage] - start))

@@ -3,12 +3,13 @@
 import functools
 import math
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch.nn.functional import interpolate
 
+from plant3d.datamodules.samples.described_photos import DescribedPhoto
 from plant3d.errors import InputError
 from plant3d.geometry.plant.checks import unit_height
 from plant3d.geometry.sampling import random_subset
@@ -17,10 +18,12 @@ from plant3d.models.wheat.damsm import INCEPTION, INCEPTION_SIDE
 from plant3d.models.wheat.structure_points import instability
 from plant3d.ops import chamfer_distance
 from plant3d.predictors.checkpoints import bundled_model
-from plant3d.predictors.wheat_reconstruction import ChainPredictor, WheatPredictor
-
-if TYPE_CHECKING:
-    from plant3d.datamodules.samples.described_photos import DescribedPhoto
+from plant3d.predictors.wheat_reconstruction import (
+    ChainPredictor,
+    GrassPredictor,
+    Reconstruction,
+    WheatPredictor,
+)
 
 SAMPLED = (256, 512, 1024)
 SCORES = (
@@ -50,15 +53,21 @@ class WheatOutcome(NamedTuple):
         return np.hstack([self.from_photo, np.tile([27, 107, 69], (len(self.from_photo), 1))])
 
 
+def from_photo(predictor: WheatPredictor, pixels: np.ndarray) -> Reconstruction | None:
+    """On the bundled detector's boxes, if the predictor needs any."""
+    device = str(predictor.mean_shape.device)
+    return predictor.from_photo(
+        pixels, bundled_model("wheat_detection", device)(pixels) if predictor.needs_boxes else None
+    )
+
+
 @torch.inference_mode()
 def score_wheat(
-    predictor: WheatPredictor, known: "DescribedPhoto", mean_shape: np.ndarray
+    predictor: WheatPredictor, known: DescribedPhoto, mean_shape: np.ndarray
 ) -> tuple[dict[str, float], WheatOutcome]:
     """Chamfer distances are ×10⁴, for 1,024 points of plants that are 1 tall. Where no plant is found in the photo,
     the `mean_shape` (N, 3) stands in."""
-    device = str(next(predictor.parameters()).device)
-    found = bundled_model("wheat_detection", device)(known.pixels) if predictor.needs_boxes else None
-    seen = predictor.from_photo(known.pixels, found)
+    seen = from_photo(predictor, known.pixels)
     points = mean_shape if seen is None else _scored(seen)
     scores = dict.fromkeys(SCORES, math.nan) | {"cd": _distance(points, known.cloud)}
     scores["view_cd"] = _distance(points * FLATTENED, known.cloud * FLATTENED)
@@ -82,9 +91,12 @@ def score_wheat(
 
 
 @functools.singledispatch
-def _own_scores(
-    predictor: WheatPredictor, known: "DescribedPhoto", told: Any
-) -> tuple[dict[str, float], dict]:
+def _own_scores(predictor: WheatPredictor, known: DescribedPhoto, told: Any) -> tuple[dict[str, float], dict]:
+    return {}, {}
+
+
+@_own_scores.register(GrassPredictor)
+def _(predictor: GrassPredictor, known: DescribedPhoto, told: Any) -> tuple[dict[str, float], dict]:
     asked = known.description
     if told is None:
         return {"height_error": 1.0, "leaf_error": asked.unfolded_leaves or math.nan}, {}
@@ -94,7 +106,7 @@ def _own_scores(
 
 
 @_own_scores.register(ChainPredictor)
-def _(predictor: ChainPredictor, known: "DescribedPhoto", told: Any) -> tuple[dict[str, float], dict]:
+def _(predictor: ChainPredictor, known: DescribedPhoto, told: Any) -> tuple[dict[str, float], dict]:
     network, cloud = predictor.network, predictor.tensor(known.cloud)[0]
     subsets = {count: cloud[random_subset(len(cloud), count)] for count in SAMPLED}
     scores = {

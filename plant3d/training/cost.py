@@ -10,6 +10,7 @@ import torch
 from torch.utils.flop_counter import FlopCounterMode
 
 import plant3d.ops.attention  # noqa: F401  (registers the operator)
+from plant3d.models.registry import REGISTRIES
 from plant3d.predictors.checkpoints import build_predictor
 
 
@@ -18,11 +19,12 @@ def network_cost(task: str, recipe: dict[str, Any]) -> dict[str, float]:
 
     The network is traced without data, so shortcuts that depend on a plant's emptiness are not credited.
     """
-    with torch.device("meta"), torch.no_grad():
-        network = build_predictor(task, recipe).network.eval()
+    registered = recipe["network"] in REGISTRIES[task].names  # a user's own may need values to run
+    with torch.device("meta" if registered else "cpu"), torch.no_grad():
+        network: Any = build_predictor(task, recipe).network.eval()
         formulas = {torch.ops.plant3d.offset_attention: _attention_operations}
         with FlopCounterMode(display=False, custom_mapping=formulas) as counter:
-            network.one_pass(torch.empty(1, network.input_points, 3))
+            network.one_pass(torch.rand(1, network.input_points, 3))
     parameters = sum(parameter.numel() for parameter in network.parameters())
     return {"parameters_m": parameters / 1e6, "gmacs": counter.get_total_flops() / 2e9}
 

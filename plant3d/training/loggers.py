@@ -86,3 +86,12 @@ def wandb_run_ends() -> Iterator[None]:
         status = 0
     finally:
         wandb.finish(exit_code=status)
+
+
+def log_checkpoint(tracker: WandbLogger, path: Path, scores: Mapping[str, float]) -> None:
+    """As an artifact of an online run. An offline one would only keep a second copy on the disk."""
+    run = tracker.experiment
+    if not (run.offline or run.disabled):
+        artifact = wandb.Artifact(f"model-{run.id}", type="model", metadata=dict(scores))
+        artifact.add_file(str(path))
+        run.log_artifact(artifact, aliases=["best"])

@@ -1,5 +1,6 @@
 """Training one run from its settings, and testing its best checkpoint."""
 
+from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -8,58 +9,71 @@ import pandas as pd
 import torch
 import yaml
 from filelock import FileLock, Timeout
-from pytorch_lightning import Trainer, seed_everything
-from pytorch_lightning.callbacks import LearningRateMonitor
+from pytorch_lightning import Callback, Trainer, seed_everything
+from pytorch_lightning.callbacks import LearningRateMonitor, ProgressBar
+from pytorch_lightning.loggers import Logger
 from pytorch_lightning.utilities.exceptions import MisconfigurationException
 
 from plant3d.datamodules.base import PlantData
 from plant3d.errors import InputError
 from plant3d.io import atomic_path
 from plant3d.io.mappings import read_mapping
-from plant3d.predictors.checkpoints import read_checkpoint
+from plant3d.predictors.checkpoints import keys_of, read_checkpoint
 from plant3d.tasks.base import Task
 from plant3d.training.checkpointing import BEST, LAST, KeepBestAndLast, WholeFiles
 from plant3d.training.clock import Clock
 from plant3d.training.cost import describe_hardware
 from plant3d.training.distribution import with_launcher
-from plant3d.training.loggers import MetricsFile, wandb_logger, wandb_run_ends
-from plant3d.training.presets import TASKS
+from plant3d.training.flags import ADDITIONS, additions
+from plant3d.training.loggers import MetricsFile, log_checkpoint, wandb_logger, wandb_run_ends
 from plant3d.training.progress import progress_display
 from plant3d.training.quiet import quiet_lightning
 from plant3d.training.results import RESULT_FILES, SUMMARY, save_results
-from plant3d.training.settings import CONFIG, Run
+from plant3d.training.settings import CONFIG, Run, flatten
+from plant3d.training.task_plans import TASKS
 
 METRICS, LOCK = "metrics.csv", ".lock"
 RUN_FILES = (*RESULT_FILES, CONFIG, METRICS, BEST, LAST)
 
 
-def train(run: Run) -> pd.DataFrame:
-    """Fill the run's folder, and return its test scores. Of several processes, only the first does either."""
+def train(run: Run, callbacks: Sequence[Callback] = (), loggers: Sequence[Logger] = ()) -> pd.DataFrame:
+    """Fill the run's folder, and return its test scores. Of several processes, only the first does either.
+
+    The `callbacks` and `loggers` join ours, and those that the run's settings name.
+    """
     plan, out = TASKS[run.config["task"]], run.out
     last = out / LAST if run.resume and (out / LAST).exists() else None
     with quiet_lightning(), ExitStack() as held:
         seed_everything(run.config["seed"], verbose=False)
         torch.set_flush_denormal(True)  # far-off attention weights would otherwise slow a CPU severalfold
         module = build_module(run.config, None if last else run.config["init_from"])
+        if run.config["warm_start"] and not last:
+            module.warm_start(run.config["warm_start"])
         data = plan.data(**run.config["data"])
         config = run.config | {"model": {k: v for k, v in module.hparams.items() if k not in plan.linked}}
         metrics = MetricsFile(out / METRICS, _steps_taken(last, module) if last else 0)
         keeper, clock = KeepBestAndLast(out, metrics), Clock(run.config["minutes"])
         tracker = wandb_logger(out, config)
-        progress = [] if config["trainer"]["enable_progress_bar"] is False else [progress_display()]
+        added = additions(config["trainer"])
+        callbacks, loggers = [*added["callbacks"], *callbacks], [*added["logger"], *loggers]
+        if config["trainer"]["enable_progress_bar"] is not False and not _has(callbacks, ProgressBar):
+            callbacks.append(progress_display())
+        if not _has(callbacks, LearningRateMonitor):
+            callbacks.append(LearningRateMonitor())
+        settings = {name: value for name, value in config["trainer"].items() if name not in ADDITIONS}
         try:
             trainer = Trainer(
-                **with_launcher(config["trainer"] | {"plugins": [WholeFiles()]}),
-                logger=[metrics, tracker],
-                callbacks=[keeper, clock, LearningRateMonitor(), *progress],
+                **with_launcher(settings | {"plugins": [WholeFiles()]}),
+                logger=[metrics, tracker, *loggers],
+                callbacks=[keeper, clock, *callbacks],
                 default_root_dir=out,
             )
         except (ValueError, MisconfigurationException) as error:
             raise InputError(f"The --trainer settings do not work here: {error}") from error
         if trainer.is_global_zero:
-            trainer.strategy.connect(module)  # the data that are checked first depend on the task
-            data.trainer = trainer
-            _start_folder(run, config, data, held)
+            _start_folder(run, config, module, data, held)
+            for logger in loggers:
+                logger.log_hyperparams(flatten(config))
         held.enter_context(wandb_run_ends())
         trainer.fit(module, data, ckpt_path=last, weights_only=True)
         if module.validated_step != trainer.global_step:
@@ -74,6 +88,7 @@ def train(run: Run) -> pd.DataFrame:
             "training_minutes": clock.seconds / 60,
             "hardware": describe_hardware(trainer.strategy.root_device, trainer.world_size),
         } | {f"{split}_plants": len(plants) for split, plants in data.plants.items()}
+        log_checkpoint(tracker, out / BEST if (out / BEST).exists() else out / LAST, keeper.best_scores)
         return save_results(module, metrics.table(), facts | keeper.best_scores, tracker, out)
 
 
@@ -82,6 +97,10 @@ def build_module(config: dict[str, Any], weights: Path | str | None = None) -> T
     plan = TASKS[config["task"]]
     settings = config["model"] | {name: config["data"][name] for name in plan.linked}
     return plan.module.from_checkpoint(weights, **settings) if weights else plan.module(**settings)
+
+
+def _has(callbacks: Sequence[Callback], kind: type[Callback]) -> bool:
+    return any(isinstance(callback, kind) for callback in callbacks)
 
 
 def _steps_taken(last: Path, module: Task) -> int:
@@ -95,15 +114,16 @@ def _load_best(trainer: Trainer, module: Task, out: Path) -> None:
     weights = None
     if trainer.is_global_zero:
         weights = read_checkpoint(out / BEST if (out / BEST).exists() else out / LAST)["state_dict"]
-    module.load_state_dict(trainer.strategy.broadcast(weights))  # type: ignore[arg-type]
+    module.load_state_dict(keys_of(module, trainer.strategy.broadcast(weights)))  # type: ignore[arg-type]
 
 
-def _start_folder(run: Run, config: dict[str, Any], data: PlantData[Any], held: ExitStack) -> None:
+def _start_folder(
+    run: Run, config: dict[str, Any], module: Task, data: PlantData[Any, Any], held: ExitStack
+) -> None:
     if present := [run.out / name for name in RUN_FILES if (run.out / name).exists()]:
         _check_replaceable(run, present)
     # An earlier run is replaced only once the data are known to be usable.
-    data.prepare_data()
-    data.setup("fit")
+    module.prepare(data, fitting=True)
     try:
         held.enter_context(FileLock(run.out / LOCK, timeout=0))
     except Timeout:

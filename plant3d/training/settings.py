@@ -8,29 +8,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-import jsonargparse
-import torch
 import yaml
-from pytorch_lightning import Trainer
 
 from plant3d.errors import InputError
 from plant3d.io.mappings import read_mapping
-from plant3d.predictors.checkpoints import locate, read_checkpoint
-from plant3d.training.presets import PRESETS, TASKS, Settings
+from plant3d.models.registry import REGISTRIES, Settings, default_preset, section
+from plant3d.predictors.checkpoints import locate, read_checkpoint, stored_recipe
+from plant3d.training.flags import PROGRAM, add_run_arguments, full_parser, task_settings
+from plant3d.training.task_plans import TASKS
 
 RUNS = Path("runs")
 CONFIG = "config.yaml"
-OWN_TRAINER_ARGUMENTS = {
-    "logger",
-    "callbacks",
-    "plugins",
-    "default_root_dir",
-    "enable_checkpointing",
-    "barebones",
-}
-TRAINER_DEFAULTS = {
+TRAINER_DEFAULTS: Settings = {
     "trainer.log_every_n_steps": 10,
     "trainer.num_sanity_val_steps": 0,
     "trainer.enable_model_summary": False,
@@ -38,11 +29,10 @@ TRAINER_DEFAULTS = {
     "data.num_workers": None,
 }
 FINE_TUNING_LR_SHARE = 0.25
-LARGEST_CPU_BATCH, PAPER_CPU_BATCH = 8, 2  # the published batches do not fit a laptop's memory
-RUN_KEYS = ("task", "preset", "run_id", "init_from", "format")
+RUN_KEYS = ("task", "preset", "run_id", "init_from", "warm_start", "format")
 CONFIG_FORMAT = 2
 FIRST_RELEASE_DEFAULTS = (("trainer.accelerator", "cpu"), ("data.num_workers", 0))
-FIXED_AT_THE_START = ("task", "seed", "init_from")
+FIXED_AT_THE_START = ("task", "seed", "init_from", "warm_start")
 
 
 @dataclass(frozen=True)
@@ -56,17 +46,12 @@ class Run:
     inputs: tuple[Path, ...] = ()
 
 
-class _Parser(jsonargparse.ArgumentParser):
-    def error(self, message: str, ex: Exception | None = None) -> NoReturn:
-        raise InputError(f"{message.strip()}\nSee `python -m plant3d.fit --task TASK --help`.")
-
-
 def parse_run(arguments: Sequence[str]) -> Run:
     """Resolve a `python -m plant3d.fit` command line."""
     # A W&B agent spells a missing value as Python does.
     arguments = [f"{word[:-4]}null" if word.endswith("=None") else word for word in arguments]
-    first = argparse.ArgumentParser(prog="python -m plant3d.fit", add_help=False, allow_abbrev=False)
-    _add_run_arguments(first)
+    first = argparse.ArgumentParser(prog=PROGRAM, add_help=False, allow_abbrev=False)
+    add_run_arguments(first)
     # --stage is short for the model's setting.
     arguments = [re.sub("^--stage(?==|$)", "--model.stage", word) for word in arguments]
     first.add_argument("--model.network", dest="network")
@@ -86,39 +71,33 @@ def parse_run(arguments: Sequence[str]) -> Run:
     name = chosen.task or stored.get("task") or (next(iter(TASKS)) if {"-h", "--help"} & set(rest) else None)
     if name not in TASKS:
         raise InputError(f"Name a task with --task: {', '.join(TASKS)}.")
-    task = TASKS[name]
+    registry = REGISTRIES[name]
     preset = chosen.preset or stored.get("preset") or default_preset()
     init_from = chosen.init_from or stored.get("init_from")
-    inherited = _inherited(init_from, name) if init_from and not out else {}
-    network = chosen.network or (inherited | stored).get("model.network") or next(iter(task.networks))
-    if network not in task.networks or preset not in PRESETS:
-        raise InputError(
-            f"Choose --model.network from {', '.join(task.networks)}, and --preset paper or small."
-        )
+    named = chosen.network or stored.get("model.network")
+    inherited = _inherited(init_from, name, named) if init_from and not out else {}
+    network = named or inherited.get("model.network") or registry.names[0]
+    parser = full_parser(name, network)
+    stored = {
+        key: value for key, value in stored.items() if value is not None or not key.startswith("model.")
+    }
+    flags = {word[2:].partition("=")[0]: True for word in rest if word.startswith("--")}
+    if (
+        unknown := section(stored | flags, "model").keys()
+        - task_settings(name)
+        - registry.parameters(network).keys()
+    ):
+        registry.settings(network, dict.fromkeys(unknown, True))
 
-    defaults = TRAINER_DEFAULTS | task.networks[network][preset]
+    defaults = TRAINER_DEFAULTS | registry.preset(network, preset)
     if network == (inherited or (stored if "run_id" in stored else {})).get("model.network"):
         # A setting that came after that network was stored must keep its published value.
         defaults = {
-            k: v for k, v in defaults.items() if not k.startswith("model.") or k.startswith("model.lr")
+            k: v for k, v in defaults.items() if k.removeprefix("model.") not in registry.parameters(network)
         }
-    defaults = _for_this_machine(defaults | inherited, task.large)
+    defaults |= inherited
     if inherited and "model.lr" in defaults:
         defaults["model.lr"] *= FINE_TUNING_LR_SHARE
-    parser = _Parser(
-        prog=first.prog, description="Train a model, test it, and keep both.", allow_abbrev=False
-    )
-    _add_run_arguments(parser)
-    parser.add_argument("--seed", type=int, default=0, help="Of the initial weights.")
-    parser.add_argument(
-        "--minutes",
-        type=float | None,
-        default=None,
-        help="Train for this long, in place of the preset's epochs. Validation is not counted.",
-    )
-    parser.add_class_arguments(task.module, "model", skip=set(task.linked))
-    parser.add_class_arguments(task.data, "data", skip=set(task.unused))
-    parser.add_class_arguments(Trainer, "trainer", skip=OWN_TRAINER_ARGUMENTS)
 
     def resolve(defaults: Settings) -> dict[str, Any]:
         parser.set_defaults(defaults)
@@ -139,39 +118,23 @@ def parse_run(arguments: Sequence[str]) -> Run:
             out = out / run_id
     if root := sections["data"]["root"]:
         sections["data"]["root"] = str(Path(root).expanduser().resolve())  # a run resumes from any folder
-    if init_from not in (None, "bundled"):
-        init_from = str(Path(init_from).resolve())
-    config = {"task": name, "preset": preset, "run_id": run_id, "init_from": init_from}
+    if sections["data"].get("protocol", "") is None:
+        sections["data"]["protocol"] = TASKS[name].data(root).preparation.protocol  # it follows the layout
+    starts = {"init_from": init_from, "warm_start": chosen.warm_start or stored.get("warm_start")}
+    if all(starts.values()):
+        raise InputError("Give --init-from or --warm-start, not both.")
+    starts = {
+        key: path if path in (None, "bundled") else str(Path(path).resolve()) for key, path in starts.items()
+    }
+    config = {"task": name, "preset": preset, "run_id": run_id} | starts
     config |= {key: sections[key] for key in ("seed", "minutes", "model", "data", "trainer")}
     config["format"] = CONFIG_FORMAT
     if changed := [key for key in FIXED_AT_THE_START if begun.get(key, config[key]) != config[key]]:
         raise InputError(
             f"A run that has begun cannot take another --{changed[0].replace('_', '-')}. Start a new one."
         )
-    inputs = tuple(Path(path) for path in (chosen.config, init_from) if path)
+    inputs = tuple(Path(path) for path in (chosen.config, *starts.values()) if path)
     return Run(out, config, chosen.resume is not None, chosen.overwrite, inputs)
-
-
-def default_preset() -> str:
-    return "paper" if torch.cuda.is_available() else "small"
-
-
-def _for_this_machine(defaults: Settings, large: bool) -> Settings:
-    if large and not torch.cuda.is_available() and defaults["data.batch_size"] > LARGEST_CPU_BATCH:
-        return defaults | {"data.batch_size": PAPER_CPU_BATCH}
-    return defaults
-
-
-def _add_run_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--task", help=f"One of {', '.join(TASKS)}.")
-    parser.add_argument("--preset", help="paper (the default with CUDA) or small.")
-    parser.add_argument("--config", type=Path, help="A YAML file of settings, such as a run's config.yaml.")
-    parser.add_argument("--out", type=Path, help="The run's folder; by default runs/<task>/<run id>.")
-    parser.add_argument(
-        "--resume", nargs="?", const="", help="Go on with this folder, --out, or the latest run."
-    )
-    parser.add_argument("--init-from", help="Fine-tune this checkpoint, or `bundled`.")
-    parser.add_argument("--overwrite", action="store_true", help="Replace an earlier run in --out.")
 
 
 def _new_id() -> str:
@@ -198,9 +161,10 @@ def flatten(config: dict[Any, Any]) -> Settings:
     return flat
 
 
-def _inherited(source: str, task: str) -> Settings:
+def _inherited(source: str, task: str, network: str | None) -> Settings:
     """The network of the checkpoint to fine-tune, which outranks the preset's."""
-    recipe = read_checkpoint(locate(source, task), task)["predictor"]
+    stored_recipe(checkpoint := read_checkpoint(locate(source, task), task), source, network)
+    recipe = checkpoint["predictor"]
     settings = {f"model.{name}": value for name, value in recipe["network_settings"].items()}
     linked = {f"data.{name}": recipe[name] for name in TASKS[task].linked}
     return settings | linked | {"model.network": recipe["network"]}

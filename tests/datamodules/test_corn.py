@@ -150,6 +150,6 @@ def test_resplitting_goes_by_plant_and_keeps_the_test_and_held_out_sources_apart
 def test_scans_of_one_plant_on_several_dates_stay_in_one_split(tmp_path):
     for plant, day in itertools.product(range(10), range(1, 4)):
         (tmp_path / f"pot{plant}_2027-06-0{day}.xyz").write_text(f"{plant} {day} 0")
-    splits = split_plants(tmp_path, "z", 0.2, 0.2, 0)
+    splits = split_plants(find_plants(tmp_path), tmp_path, 0.2, 0.2, 0)
     assert [len(splits[split]) for split in ("train", "val", "test")] == [18, 6, 6]
     assert sum(len({plant.name[:4] for plant in plants}) for plants in splits.values()) == 10

@@ -19,6 +19,7 @@ def test_scores_worked_by_hand():
             "f_score": 2 * precision * recall / (precision + recall),
             "gap_recall": 1 / 3,
             "added_precision": 1 / 2,
+            "cd_l1": 1e3 * (errors.sum() / 10 + misses.sum() / 11) / 2,
         },
         rel=1e-4,
     )

@@ -8,7 +8,10 @@ import pytest
 import torch
 
 import plant3d
+from plant3d.cli import main
+from plant3d.pipelines import bundle
 from plant3d.predictors.checkpoints import WEIGHTS, read_checkpoint
+from plant3d.training.task_plans import TASKS
 
 
 class RunsCode:
@@ -66,7 +69,32 @@ def test_other_files_are_refused_and_no_code_runs(tiny_checkpoint, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_bundled_weights_are_small_and_have_a_card():
-    path = WEIGHTS / "corn_completion.ckpt"
-    assert path.stat().st_size <= 8e6 and path.with_suffix(".md").is_file()
-    assert "optimizer_states" not in read_checkpoint(path)
+BUNDLED = sorted(WEIGHTS.glob("*.ckpt"))
+
+
+@pytest.mark.parametrize("path", BUNDLED, ids=lambda path: path.stem)
+def test_every_bundled_file_is_small_has_a_card_and_opens_as_its_task(path):
+    checkpoint = read_checkpoint(path)
+    card = (WEIGHTS / f"{checkpoint['task']}.md").read_text("utf-8")
+    assert path.stat().st_size <= 8e6 and sum(other.stat().st_size for other in BUNDLED) <= 48e6
+    assert "optimizer_states" not in checkpoint and "## Training" in card and f"{path.name}" in card
+    assert not TASKS[checkpoint["task"]].module.load_from_checkpoint(path).fresh
+
+
+@pytest.mark.parametrize(("name", "precision"), [("citrus_detection", 16), ("wheat_attngan_points", 8)])
+def test_a_bundled_file_can_be_rebuilt_from_full_precision(name, precision, tmp_path):
+    shipped = read_checkpoint(WEIGHTS / f"{name}.ckpt")
+    full = plant3d.load_model(WEIGHTS / f"{name}.ckpt", shipped["task"]).state_dict()
+    run = shipped | {"state_dict": {f"predictor.{k}": v for k, v in full.items()}, "optimizer_states": [full]}
+    torch.save(run, tmp_path / "best.ckpt")
+    assert main(["bundle", str(tmp_path), f"--out={tmp_path}/small.ckpt", f"--precision={precision}"]) == 0
+    assert (tmp_path / "small.ckpt").stat().st_size < 1.01 * (WEIGHTS / f"{name}.ckpt").stat().st_size
+    rebuilt = plant3d.load_model(tmp_path / "small.ckpt", shipped["task"]).state_dict()
+    assert all(torch.equal(rebuilt[key], value) for key, value in full.items())
+
+
+def test_a_bundle_takes_a_threshold_and_replaces_no_input(tmp_path):
+    path = bundle(WEIGHTS / "citrus_detection.ckpt", tmp_path / "a.ckpt", threshold=0.25)
+    assert plant3d.load_model(path, "citrus_detection").threshold == 0.25
+    with pytest.raises(plant3d.InputError, match="its own input"):
+        bundle(path, path, overwrite=True)

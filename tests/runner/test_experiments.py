@@ -7,6 +7,7 @@ import yaml
 
 from plant3d.cli import main
 from plant3d.pipelines import experiment
+from plant3d.predictors.checkpoints import read_checkpoint
 from plant3d.runner.definitions import Experiment, read_definition
 from plant3d.runner.jobs import Job
 from plant3d.runner.tables import plan_lines
@@ -124,3 +125,20 @@ def test_pcn_costs_what_the_paper_says():
 )
 def test_every_network_can_be_costed(network):
     assert network_cost("corn_completion", {"network": network, "network_settings": {}})["gmacs"] > 0.1
+
+
+def test_rows_start_from_one_base_and_count_its_samples(tmp_path, brief_flags, started):
+    rows = [
+        {"name": n, "base": "grid", "settings": {"model.network": n, "model.lr": 1e-9}}
+        for n in ("grnet", "grnet_oa")
+    ]
+    bases = {
+        "grid": {"presets": {"small": {"model.network": "grnet", "model.grid_only_share": 1, "seed": 5}}}
+    }
+    table = experiment(
+        define(tmp_path / "one.yaml", rows, bases=bases), brief_flags, preset="small", runs=tmp_path
+    ).table
+    assert len(started) == 3 and list(table["samples"]) == [8, 8] and "for its base" in table["budget"][0]
+    states = [read_checkpoint(path)["state_dict"] for path in tmp_path.glob("*/last.ckpt")]
+    weights = [state["predictor.network.volume.encoder.0.conv.weight"] for state in states]
+    assert len(weights) == 3 and all((other - weights[0]).abs().max() < 1e-6 for other in weights)

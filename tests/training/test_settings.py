@@ -3,10 +3,11 @@ import torch
 import yaml
 
 import plant3d
-from plant3d.models.completion.catalogue import NETWORKS
-from plant3d.tasks import CornCompletion
+from plant3d.models.registry import REGISTRIES
 from plant3d.training.distribution import with_launcher
+from plant3d.training.runs import build_module
 from plant3d.training.settings import parse_run
+from plant3d.training.task_plans import TASKS
 
 TASK = ["--task", "corn_completion"]
 
@@ -28,11 +29,24 @@ def test_the_paper_preset_is_the_papers_schedule(monkeypatch, cuda, batch):
 
 
 @pytest.mark.parametrize("preset", ["paper", "small"])
-@pytest.mark.parametrize("network", NETWORKS)
-def test_every_preset_builds_its_network(network, preset):
-    settings = parse_run([*TASK, "--preset", preset, "--model.network", network]).config["model"]
+@pytest.mark.parametrize(
+    ("task", "network"), [(task, name) for task in TASKS for name in REGISTRIES[task].names]
+)
+def test_python_gets_the_presets_that_the_command_line_gets(task, network, preset):
+    config, plan = (
+        parse_run(["--task", task, "--preset", preset, "--model.network", network]).config,
+        TASKS[task],
+    )
     with torch.device("meta"):
-        assert CornCompletion(**settings).hparams["network"] == network
+        model = plan.module.from_preset(preset, network)
+        assert model.hparams == build_module(config).hparams and model.hparams["network"] == network
+    assert plan.data.from_preset(preset, network, task).batch_size == config["data"]["batch_size"]
+    assert plan.module.trainer_settings(preset, network).items() <= config["trainer"].items()
+
+
+def test_a_released_network_does_not_take_on_later_training_aids(tiny_checkpoint):
+    config = parse_run([*TASK, "--preset=small", f"--init-from={tiny_checkpoint}"]).config
+    assert build_module(config, tiny_checkpoint).hparams["occupancy_threshold"] == 0
 
 
 def test_flags_outrank_the_config_which_outranks_the_preset(tmp_path):

@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,12 +16,16 @@ from plant3d.io.paths import clouds_by_place, readable
 from plant3d.io.tables.dates import DATE_IN_NAME
 from plant3d.io.tables.reading import read_table
 
+SYNSET = re.compile(r"0\d{7}")
 OCCASION = re.compile(rf"{DATE_IN_NAME}|(?<![a-z])(day|das|dap|week)[ _-]?\d+", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Plant:
-    """One plant's complete cloud, its ready partial scans, and what `plants.csv` says about it."""
+    """One plant's complete cloud, its ready partial scans, and what `plants.csv` says about it.
+
+    A `benchmark`'s shape is no plant, and is taken as it is.
+    """
 
     name: str
     complete: Path
@@ -28,6 +33,7 @@ class Plant:
     up: Axis = "z"
     stage: str = ""
     source: str = ""
+    benchmark: bool = False
 
     @property
     def simulated(self) -> bool:
@@ -37,7 +43,19 @@ class Plant:
         return file_digest(self.complete)
 
 
-def find_plants(root: Path, up: Axis = "z") -> dict[str, list[Plant]]:
+def is_pcn_layout(root: Path) -> bool:
+    """Whether a split has `complete/<category>/<shape>`, with scans in `partial/<category>/<shape>/` or WordNet ids."""
+    for folder in (root, *(root / split for split in SPLITS)):
+        shape = next(folder.glob("complete/[!.]*/[!.]*.*"), None)
+        if shape and (
+            SYNSET.fullmatch(shape.parent.name)
+            or (folder / "partial" / shape.parent.name / shape.stem).is_dir()
+        ):
+            return True
+    return False
+
+
+def find_plants(root: Path, up: Axis = "z", benchmark: bool = False) -> dict[str, list[Plant]]:
     """The plants of each split folder in `root`; without such folders, all of them under the key ''."""
     if not root.is_dir():
         raise InputError(f"{root} is not a folder. Give a folder of complete plants, one file each.")
@@ -45,6 +63,11 @@ def find_plants(root: Path, up: Axis = "z") -> dict[str, list[Plant]]:
     folders = {split: inside[split] for split in SPLITS if split in inside} or {"": root}
     facts = _plant_facts(root.resolve().parent if root.resolve().name.lower() in SPLITS else root)
     found = {split: _plants_in(folder, up, facts) for split, folder in folders.items()}
+    if benchmark:
+        return {
+            split: [replace(plant, source=plant.name.rpartition("/")[0], benchmark=True) for plant in plants]
+            for split, plants in found.items()
+        }
     first: dict[str, Plant] = {}
     for plant in (plant for plants in found.values() for plant in plants):
         for key in (plant.name, plant.digest()):
@@ -57,10 +80,9 @@ def find_plants(root: Path, up: Axis = "z") -> dict[str, list[Plant]]:
 
 
 def split_plants(
-    root: Path, up: Axis, val_share: float, test_share: float, seed: int
+    found: dict[str, list[Plant]], root: Path, val_share: float, test_share: float, seed: int
 ) -> dict[str, list[Plant]]:
     """All three splits. Those that `root` lacks are drawn from its training plants, the same way every time."""
-    found = find_plants(root, up)
     pool = found.pop("", None) or found.pop("train", None)
     if not pool:
         raise InputError(f"{root} has no train folder. Add one, or give a plain folder of complete plants.")
@@ -102,15 +124,15 @@ def _subfolders(folder: Path) -> dict[str, Path]:
     return {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
 
 
-def _plants_in(folder: Path, up: Axis, facts: dict[str, dict[str, str]]) -> list[Plant]:
+def _plants_in(folder: Path, up: Axis, facts: dict[str, dict[str, Any]]) -> list[Plant]:
     inside = _subfolders(folder)
     scans = _clouds(inside["partial"]) if "partial" in inside else {}
     complete = _clouds(inside.get("complete", folder))
     complete = {name: path for name, path in complete.items() if inside.get("partial") not in path.parents}
     partials: dict[str, list[Path]] = {name: [] for name in complete}
     for scan, path in scans.items():
-        name = scan if scan in partials else scan.rpartition("__")[0]
-        if name not in partials:
+        owners = (scan, scan.rpartition("__")[0], scan.rpartition("/")[0])
+        if (name := next((name for name in owners if name in partials), None)) is None:
             raise InputError(
                 f"{path} has no complete plant. Name it <plant>__<occlusion>, after a file in {folder / 'complete'}."
             )
@@ -129,7 +151,7 @@ def _clouds(folder: Path) -> dict[str, Path]:
     return found
 
 
-def _plant_facts(root: Path) -> dict[str, dict[str, str]]:
+def _plant_facts(root: Path) -> dict[str, dict[str, Any]]:
     path = next((path for path in root.iterdir() if path.name.lower() == "plants.csv"), None)
     if path is None:
         return {}

@@ -16,7 +16,7 @@ from plant3d.datamodules.folders.labelled_images import LabelledImage
 from plant3d.datamodules.samples.photo_augmentation import degraded, placed, quarters, relit
 from plant3d.errors import InputError
 from plant3d.io.images import read_image
-from plant3d.predictors.detection import Detector
+from plant3d.predictors.detection import ImagePreparation
 
 KEPT_PIXELS = 500e6  # decoded, in each process
 CROWN_PIXELS, MOST_ZOOM = (12, 170), 2.6
@@ -39,10 +39,10 @@ class Images(Dataset[Boxed]):
         labels: One row an image: `image`, `source` (its first folder), and `data` (real or simulated).
     """
 
-    def __init__(self, images: Sequence[LabelledImage], detector: Detector) -> None:
-        self.images, self.names = images, detector.classes
+    def __init__(self, images: Sequence[LabelledImage], preparation: ImagePreparation) -> None:
+        self.images, self.names = images, preparation.classes
         # A photo that is shown whole is never needed at more than twice the network's size.
-        self.longest = None if detector.tiled else 2 * detector.image_size
+        self.longest = None if preparation.tiled else 2 * preparation.image_size
         self.classes = [self._numbers(image) for image in images]
         sources = [image.place[0] if image.place else "" for image in images]
         self.labels = pd.DataFrame(
@@ -97,7 +97,7 @@ class TrainingViews(Dataset[tuple[Tensor, Tensor]]):
         self,
         images: Images,
         chances: np.ndarray,
-        detector: Detector,
+        preparation: ImagePreparation,
         *,
         length: int,
         mosaic: float,
@@ -107,8 +107,8 @@ class TrainingViews(Dataset[tuple[Tensor, Tensor]]):
         self.images, self.chances, self.side, self.tiled = (
             images,
             chances,
-            detector.image_size,
-            detector.tiled,
+            preparation.image_size,
+            preparation.tiled,
         )
         self.length, self.mosaic, self.augment, self.seed = length, mosaic, augment, seed
 

@@ -3,6 +3,7 @@
 import logging
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,7 +16,7 @@ from plant3d.cloud import Axis
 from plant3d.datamodules.folders.corn import Plant
 from plant3d.datamodules.samples.cloud_augmentation import degrade, lean, reshape_leaves, warp
 from plant3d.errors import InputError, naming
-from plant3d.geometry.measurable import MeasurablePlant, measurable_plant
+from plant3d.geometry.measurable import MeasurablePlant, is_measured, measurable_plant
 from plant3d.geometry.plant.checks import ShapeError, check_single_plant
 from plant3d.geometry.plant.normalisation import Frame, plant_frame
 from plant3d.geometry.sampling import random_subset
@@ -31,12 +32,16 @@ SCORED_OCCLUSIONS = ("canopy", "holes", "tips")
 
 
 class Scan(NamedTuple):
-    """A partial scan (N, 3) and its complete plant (M, 3), in float64, in metres with z up."""
+    """A partial scan (N, 3) and its complete plant (M, 3), in float64, in metres with z up.
+
+    A `benchmark`'s are as in its files.
+    """
 
     number: int
     name: str
     partial: np.ndarray
     complete: np.ndarray
+    benchmark: bool = False
 
 
 def load_plant(plant: Plant, most: int) -> tuple[np.ndarray, np.ndarray | None, dict[str, np.ndarray]]:
@@ -45,6 +50,9 @@ def load_plant(plant: Plant, most: int) -> tuple[np.ndarray, np.ndarray | None, 
     Clouds are measured points with z up. The plant is at most `most` of them, in random order, with its leaves
     numbered from 1. Scans are as in their files, so that they are scored just as `plant3d complete` treats them.
     """
+    if plant.benchmark:
+        scans = {f"{plant.name}/{path.stem}": _as_stored(path) for path in plant.partials}
+        return (xyz := _as_stored(plant.complete))[random_subset(len(xyz), most)], None, scans
     whole = _measurable(plant.complete, plant.up)
     chosen = random_subset(len(whole.xyz), most)
     xyz, labels = whole.xyz[chosen], whole.cloud.attributes.get("organ")
@@ -52,8 +60,8 @@ def load_plant(plant: Plant, most: int) -> tuple[np.ndarray, np.ndarray | None, 
     if labels is not None and labels.ndim == 1 and labels.dtype.kind in "iuf":
         numbers = np.append(np.nan_to_num(labels[whole.measured][chosen]).clip(min=0), 0)
         organ = np.unique(numbers, return_inverse=True)[1][:-1].astype(np.int16)
-    scans = {path.stem: _measurable(path, plant.up) for path in plant.partials}
-    return xyz, organ, {n: whole.frame.to_local(scan.cloud.xyz[scan.measured]) for n, scan in scans.items()}
+    ready = {path.stem: _measurable(path, plant.up) for path in plant.partials}
+    return xyz, organ, {n: whole.frame.to_local(scan.cloud.xyz[scan.measured]) for n, scan in ready.items()}
 
 
 def check_upright(plants: Sequence[Plant], advice: str) -> None:
@@ -72,6 +80,12 @@ def check_upright(plants: Sequence[Plant], advice: str) -> None:
         if 2 * len(faults) > len(real):
             raise InputError(f"{message} {advice}")
         log.warning("%s They are used all the same; remove any that are wrong.", message)
+
+
+def _as_stored(path: Path) -> np.ndarray:
+    """Benchmarks pad their scans with zeros."""
+    cloud = read(path)
+    return cloud.xyz[is_measured(cloud)]
 
 
 def _measurable(path: Path, up: Axis) -> MeasurablePlant:
@@ -118,7 +132,16 @@ class TrainingPairs(Dataset[tuple[Tensor, Tensor]]):
         return self.length
 
     def pick(self, rng: np.random.Generator) -> Shape:
-        return self.shapes[self.plants[rng.choice(len(self.plants), p=self.chances)]]
+        plant = self.plants[rng.choice(len(self.plants), p=self.chances)]
+        if not plant.benchmark:
+            return self.shapes[plant]
+        one_scan = (
+            replace(plant, partials=(plant.partials[rng.integers(len(plant.partials))],))
+            if plant.partials
+            else plant
+        )
+        complete, _, scans = load_plant(one_scan, COMPLETE_POINTS)
+        return complete.astype(np.float32), None, [scan.astype(np.float32) for scan in scans.values()]
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self.seed, index])
@@ -127,7 +150,7 @@ class TrainingPairs(Dataset[tuple[Tensor, Tensor]]):
             enough = slice(2 * self.preparation.target_points)
             complete, organ = complete[enough], None if organ is None else organ[enough]
         as_in_paper = self.preparation.protocol == "paper"
-        augment = self.augment and not as_in_paper
+        augment = self.augment and self.preparation.protocol == "partial"
         if scans:
             both = np.concatenate([complete, scans[rng.integers(len(scans))]])
             complete, partial = np.split(warp(both, rng) if augment else both, [len(complete)])
@@ -142,6 +165,8 @@ class TrainingPairs(Dataset[tuple[Tensor, Tensor]]):
         frame = self.preparation.frame(partial, complete)
         if as_in_paper and self.augment:
             frame = _slid_along_stem(frame, rng)
+        if self.preparation.protocol == "shapenet" and self.augment:  # GRNet's mirroring, with y up
+            frame = replace(frame, scale=rng.choice([-1.0, 1.0], 3) ** np.array([1, 0, 1]))
         prepare = self.preparation.prepare
         return prepare(frame.apply(partial), rng), prepare(frame.apply(complete), rng, target=True)
 
@@ -165,7 +190,7 @@ class ScoredScans(Dataset[Scan]):
         for plant in plants:
             complete, organ, partials = load_plant(plant, 4 * COMPLETE_POINTS)
             for name, partial in (partials or _occlusions(plant.name, complete, organ)).items():
-                self.scans.append(Scan(len(self.scans), name, partial, complete))
+                self.scans.append(Scan(len(self.scans), name, partial, complete, plant.benchmark))
                 rows.append(scan_labels(name, plant, organ))
         self.labels = pd.DataFrame(rows)
 
@@ -182,7 +207,9 @@ def scan_labels(name: str, plant: Plant, organ: np.ndarray | None) -> dict[str, 
     return {
         "scan": name,
         "plant": plant.name,
-        "occlusion": name.removeprefix(plant.name).removeprefix("__"),
+        "occlusion": ""
+        if plant.benchmark
+        else name.rpartition("__")[2] * ("__" in name.rpartition("/")[2].removeprefix(Path(plant.name).name)),
         "stage": plant.stage or (growth_stage(leaves) if leaves else ""),
         "source": plant.source,
         "data": "simulated" if plant.simulated else "real",

@@ -23,6 +23,7 @@ from plant3d.io.datasets.descriptions import STAGES, Description
 from plant3d.io.images import Photo, read_image
 from plant3d.io.outputs import file_digest
 from plant3d.predictors.grass_from_photo import Frames
+from plant3d.predictors.wheat_reconstruction import PhotoPreparation
 
 CLOUD_POINTS, LONGEST_SIDE = 2048, 2048
 PERIODS = dict(
@@ -88,11 +89,13 @@ class PhotoSamples(Dataset[Sample]):
 
     collate = staticmethod(default_collate)
 
-    def __init__(self, photos: DescribedPhotos, predictor: Any, length: int, seed: int) -> None:
+    def __init__(
+        self, photos: DescribedPhotos, preparation: PhotoPreparation, length: int, seed: int
+    ) -> None:
         self.length, self.seed = length, seed
         self.items = []
         for photo in (photos[index] for index in range(len(photos))):
-            image = predictor.prepare(Photo(photo.pixels)).half()
+            image = preparation.prepare(Photo(photo.pixels)).half()
             self.items.append(
                 (image, torch.from_numpy(photo.description.values()), torch.from_numpy(photo.cloud))
             )
@@ -111,7 +114,9 @@ class PhotoSamples(Dataset[Sample]):
 class OrganSamples(Dataset[Sample]):
     """For any number a plant's growth, and its organs and foot in slightly wrong boxes, as a detector gives them."""
 
-    def __init__(self, photos: DescribedPhotos, predictor: Any, length: int, seed: int) -> None:
+    def __init__(
+        self, photos: DescribedPhotos, preparation: PhotoPreparation, length: int, seed: int
+    ) -> None:
         self.length, self.seed = length, seed
         if lacking := [photo for photo in photos.photos if not (photo.shapes and photo.growth)]:
             raise InputError(

@@ -25,6 +25,9 @@ class Frame:
         return (points * self.scale) @ self.rotation + self.origin
 
 
+UNCHANGED = Frame(np.zeros(3), np.eye(3), np.ones(3))
+
+
 def plant_frame(xyz: np.ndarray) -> Frame:
     """The frame of an (N, 3) plant with z up, worked out from these points alone.
 

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 import torch
 from torch import Tensor, nn
 
+GRIDDING_LOSS_SCALE, GRIDDING_LOSS_WEIGHT = 128, 0.1
 NEAR_COPY = 0.006  # of the plant's size: a point this close to a measured one adds nothing
 
 

@@ -8,13 +8,11 @@ from torch import Tensor, nn
 from ... import ops
 from ...errors import check_settings
 from ..muon import Muon, muon_groups
-from .base import CompletionNetwork
+from .base import GRIDDING_LOSS_SCALE, GRIDDING_LOSS_WEIGHT, CompletionNetwork
 from .grnet_occupancy import cell_weights, occupancy, occupancy_loss
 from .grnet_points import CoarseSampler, PointRefiner
 from .grnet_volume import VolumeNetwork
 from .sizes import upsampling_factor
-
-GRIDDING_LOSS_SCALE = 128
 
 
 class GRNet(CompletionNetwork):
@@ -54,7 +52,7 @@ class GRNet(CompletionNetwork):
         input_points: int = 2048,
         coarse_points: int = 2048,
         target_points: int = 16384,
-        gridding_loss_weight: float = 0.1,
+        gridding_loss_weight: float = GRIDDING_LOSS_WEIGHT,
         grid_bias: float = 0.0,
         occupancy_threshold: float = 0.0,
         grid_only_share: float = 0.0,

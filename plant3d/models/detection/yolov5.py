@@ -39,10 +39,27 @@ def pyramid_pools(features: Tensor) -> Tensor:
     return torch.cat(pooled, dim=1)
 
 
-class YoloV5(Yolo):
-    """`width` is the stem's number of channels: 32 in YOLOv5s."""
+class YoloV5Head(Yolo):
+    """YOLOv5's rules for decoding and matching, on any feature maps."""
 
     momentum = 0.937
+
+    def decode(self, raw: Tensor, anchors: Tensor, level: int) -> tuple[Tensor, Tensor]:
+        doubled = 2 * raw.sigmoid()
+        return doubled[..., :2] - 0.5, anchors * doubled[..., 2:].square()
+
+    def match(self, middles: Tensor, sizes: Tensor, level: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Every anchor of about the box's size, in the box's cell and the two nearest."""
+        ratios = sizes[:, None] / self.anchors[level]
+        rows, anchor = (ratios.maximum(1 / ratios).amax(dim=-1) < MOST_SIDE_RATIO).nonzero().unbind(dim=1)
+        own = middles[rows].long()
+        step = torch.where(middles[rows] - own < 0.5, -1, 1)
+        cells = torch.cat([own + step * own.new_tensor(axis) for axis in ((0, 0), (1, 0), (0, 1))])
+        return rows.repeat(3), anchor.repeat(3), cells
+
+
+class YoloV5(YoloV5Head):
+    """`width` is the stem's number of channels: 32 in YOLOv5s."""
 
     def __init__(self, classes: int = 1, width: int = 32, optimizer: OptimizerName = "sgd") -> None:
         check_settings("model", [("width", width, width >= 2, "at least 2")])
@@ -74,16 +91,3 @@ class YoloV5(Yolo):
         for strided, block in zip(self.strided, self.upwards, strict=True):
             levels.append(block(torch.cat([strided(levels[-1]), sides.pop()], dim=1)))
         return levels
-
-    def decode(self, raw: Tensor, anchors: Tensor, level: int) -> tuple[Tensor, Tensor]:
-        doubled = 2 * raw.sigmoid()
-        return doubled[..., :2] - 0.5, anchors * doubled[..., 2:].square()
-
-    def match(self, middles: Tensor, sizes: Tensor, level: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Every anchor of about the box's size, in the box's cell and the two nearest."""
-        ratios = sizes[:, None] / self.anchors[level]
-        rows, anchor = (ratios.maximum(1 / ratios).amax(dim=-1) < MOST_SIDE_RATIO).nonzero().unbind(dim=1)
-        own = middles[rows].long()
-        step = torch.where(middles[rows] - own < 0.5, -1, 1)
-        cells = torch.cat([own + step * own.new_tensor(axis) for axis in ((0, 0), (1, 0), (0, 1))])
-        return rows.repeat(3), anchor.repeat(3), cells

@@ -1,7 +1,7 @@
 """What every estimator of leaf area index offers."""
 
 from collections.abc import Callable
-from typing import ClassVar, Literal
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -30,7 +30,7 @@ class LaiNetwork(nn.Module):
         image_size, input_points, normalisation: How `image` and `points` are to be prepared.
     """
 
-    inputs: ClassVar[tuple[str, ...]] = ()
+    inputs: tuple[str, ...] = ()
     image_size: int = 0
     input_points: int = 0
     normalisation: Normalisation = "minmax"

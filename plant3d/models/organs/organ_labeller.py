@@ -55,8 +55,9 @@ class OrganLabeller(AnchorNetwork):
         self.vote_output = nn.Linear(2 * width, 2 * VOTE_WIDTH)
         self.vote_offsets = nn.Linear(6, VOTE_WIDTH, bias=False)
 
-    def forward(self, points: Tensor, queries: Tensor) -> OrganPrediction:
-        """(B, input_points, 3) plants in their frames, and (B, Q, 3) points on them to label."""
+    def forward(self, points: Tensor, queries: Tensor | None = None) -> OrganPrediction:
+        """(B, input_points, 3) plants in their frames, and (B, Q, 3) points on them to label: by default, those."""
+        queries = points if queries is None else queries
         with full_precision(points):
             features, anchors, plane, index = self.encode(points.float())
             features = self.hidden(features)
@@ -76,7 +77,7 @@ class OrganLabeller(AnchorNetwork):
             )
 
     def one_pass(self, points: Tensor) -> object:
-        return self(points, points)
+        return self(points)
 
     def losses(self, points: Tensor, organ: Tensor) -> dict[str, Tensor]:
         """(B, N, 3) points in random order with (B, N) labels: -1 foreign, 0 stem, 1 and up leaves."""

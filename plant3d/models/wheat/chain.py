@@ -65,6 +65,10 @@ class AttnGanPoints(nn.Module):
             StructurePoints(width),
         )
 
+    def forward(self, images: Tensor) -> Tensor:
+        """(B, 3, S, S) between -1 and 1 to (B, 1024, 3) structure points."""
+        return self.structure(self.points(images))
+
     def load_pretrained(self) -> None:
         self.image.load_pretrained()
 
@@ -77,7 +81,7 @@ class AttnGanPoints(nn.Module):
             "structure": [self.structure],
         }
         for part in self.children():  # what is not learning must keep its batch statistics
-            part.train(part in learning[stage])
+            part.train(self.training and part in learning[stage])
         idle = dict.fromkeys(
             LOGGED, torch.tensor(torch.nan)
         )  # or a logger would go on repeating their last values

@@ -1,9 +1,10 @@
 """`plant3d complete`: fill in what the scanner missed."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from plant3d.errors import InputError, naming
 from plant3d.geometry.measurable import measurable_plant
 from plant3d.geometry.plant.checks import check_single_plant
 from plant3d.io import read, write
-from plant3d.io.paths import Paths, clouds_by_place, readable
+from plant3d.io.paths import Checkpoint, Paths, clouds_by_place, readable
 from plant3d.io.results import result_folder
 from plant3d.pipelines.batches import (
     MOST_PLANT_POINTS,
@@ -22,18 +23,18 @@ from plant3d.pipelines.batches import (
     joined,
     own_device,
 )
-from plant3d.predictors.checkpoints import bundled_model, load_model
+from plant3d.predictors.checkpoints import load_model, own_or_bundled
 from plant3d.predictors.corn_completion import CornPredictor
 from plant3d.processes import Place, torchrun_place
 
 if TYPE_CHECKING:
     from plant3d.tasks import CornCompletion
 
-TASK = "corn_completion"
+TASK: Final = "corn_completion"
 
 
 def complete(
-    cloud: Cloud, model: "CornCompletion | CornPredictor | str | Path | None" = None, check: bool = True
+    cloud: Cloud, model: "CornCompletion | CornPredictor | Checkpoint | None" = None, check: bool = True
 ) -> Cloud:
     """One plant with its gaps filled, in its own coordinates.
 
@@ -45,10 +46,9 @@ def complete(
         model: A task, a predictor or a checkpoint's path; by default the bundled model.
         check: Refuse what looks like several plants, or like one on its side.
     """
-    if model is None:
-        model = bundled_model(TASK, "auto")
-    elif isinstance(model, str | Path):
-        model = load_model(model, TASK, "auto")
+    if model is None or isinstance(model, str | os.PathLike):
+        (model,) = own_or_bundled([], {TASK: model or "bundled"}, "auto")
+    assert callable(model)
     plant = measurable_plant(cloud)
     if check:
         check_single_plant(plant.xyz, cloud.up)
@@ -71,7 +71,7 @@ def complete_files(
     inputs: Paths,
     out: str | Path,
     *,
-    checkpoints: Sequence[str | Path] = (),
+    checkpoints: Sequence[Checkpoint] = (),
     device: str = "auto",
     unit: Unit | None = None,
     up: Axis = "z",

@@ -14,7 +14,7 @@ from plant3d.geometry.plant.traits import PLANT_TRAITS
 from plant3d.geometry.rows import planted_area, row_order
 from plant3d.io import staged_results
 from plant3d.io.outlines import read_outlines
-from plant3d.io.paths import Paths, clouds_by_place
+from plant3d.io.paths import Checkpoint, Paths, clouds_by_place
 from plant3d.pipelines.corn_scans.field_clouds import export_plants as export
 from plant3d.pipelines.corn_scans.field_clouds import write_plants
 from plant3d.pipelines.corn_scans.field_plants import measure_field
@@ -38,7 +38,7 @@ def corn(
     date: str | datetime.date | None = None,
     export_plants: bool = False,
     complete: bool = True,
-    checkpoints: Sequence[str | Path] = (),
+    checkpoints: Sequence[Checkpoint] = (),
     device: str = "auto",
     unit: Unit | None = None,
     up: Axis = "z",

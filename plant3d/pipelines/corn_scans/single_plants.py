@@ -17,7 +17,7 @@ from plant3d.geometry.plant.traits import Traits
 from plant3d.geometry.plant.units import check_height
 from plant3d.geometry.sampling import random_subset
 from plant3d.io import read, staged_results, write
-from plant3d.io.paths import Paths, clouds_by_place, distinct_names
+from plant3d.io.paths import Checkpoint, Paths, clouds_by_place, distinct_names
 from plant3d.pipelines.batches import MOST_PLANT_POINTS, OutputNames, each_file, plant_pool
 from plant3d.pipelines.corn_scans.completion import with_completion
 from plant3d.pipelines.corn_scans.tables import Measured, TraitResults, placed, trait_tables, write_results
@@ -82,7 +82,7 @@ def traits(
     *,
     complete: bool = True,
     date: str | datetime.date | None = None,
-    checkpoints: Sequence[str | Path] = (),
+    checkpoints: Sequence[Checkpoint] = (),
     device: str = "auto",
     unit: Unit | None = None,
     up: Axis = "z",

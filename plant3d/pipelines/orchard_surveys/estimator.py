@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Final, Self
 
 import numpy as np
 import pandas as pd
 
 from plant3d.errors import InputError
 from plant3d.io.datasets.trees import SIMULATED_MARK
+from plant3d.io.paths import Checkpoint
 from plant3d.models.lai.base import Trees
 from plant3d.pipelines.orchard_surveys.cloud import SurveyCloud
 from plant3d.pipelines.orchard_surveys.trees import FoundTree
 from plant3d.predictors.checkpoints import load_model, read_checkpoint, write_checkpoint
 from plant3d.predictors.lai import SAME_DENSITY, LaiPredictor, TreeScan
 
-TASK = "citrus_lai"
+TASK: Final = "citrus_lai"
 
 
 class Estimator:
@@ -34,7 +35,7 @@ class Estimator:
         return cls(predictor.to(pretrained.margin.device).eval(), knows_real_trees=True, calibrates=True)
 
     @classmethod
-    def load(cls, path: Path, device: str) -> Self:
+    def load(cls, path: Checkpoint, device: str) -> Self:
         real = any(not tree.startswith(SIMULATED_MARK) for tree in read_checkpoint(path)["seen_plants"])
         return cls(load_model(path, TASK, device), real, calibrates=False)
 

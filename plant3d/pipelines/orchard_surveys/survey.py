@@ -20,7 +20,7 @@ from plant3d.io.bands import Bands
 from plant3d.io.images import open_map
 from plant3d.io.outlines import read_outlines
 from plant3d.io.outputs import file_digest
-from plant3d.io.paths import readable
+from plant3d.io.paths import Checkpoint, readable
 from plant3d.pipelines.file_names import MISSING, PLOTS, REPORT
 from plant3d.pipelines.orchard_surveys import results as files
 from plant3d.pipelines.orchard_surveys.cloud import SurveyCloud
@@ -50,7 +50,7 @@ def orchard(
     ortho: str | Path | None = None,
     bands: Bands = None,
     field_lai: str | Path | None = None,
-    checkpoints: Sequence[str | Path] = (),
+    checkpoints: Sequence[Checkpoint] = (),
     layout: str | Path | None = None,
     ids: str | Path | None = None,
     date: str | datetime.date | None = None,
@@ -129,7 +129,7 @@ def orchard(
 
 
 def _estimator(
-    calibrate: bool, checkpoints: Sequence[str | Path], has_ortho: bool, device: str
+    calibrate: bool, checkpoints: Sequence[Checkpoint], has_ortho: bool, device: str
 ) -> "Estimator | None":
     if not (calibrate or checkpoints):
         return None
@@ -137,7 +137,7 @@ def _estimator(
         raise InputError("The LAI can come from --field-lai or from one --checkpoint. Give only one of them.")
     from plant3d.pipelines.orchard_surveys.estimator import Estimator  # only LAI needs torch
 
-    estimator = Estimator.to_calibrate(device) if calibrate else Estimator.load(Path(checkpoints[0]), device)
+    estimator = Estimator.to_calibrate(device) if calibrate else Estimator.load(checkpoints[0], device)
     if estimator.needs_image and estimator.predictor.knows_photos and not has_ortho:
         raise InputError(f"{checkpoints[0]} was trained on crops of an orthophoto. Pass --ortho.")
     return estimator
@@ -182,7 +182,7 @@ def _add_lai(
     survey: SurveyCloud,
     folder: Path,
 ) -> None:
-    from plant3d.predictors.lai import lai_scores
+    from plant3d.metrics.regression import lai_scores
 
     trees = results.trees
     if readings:

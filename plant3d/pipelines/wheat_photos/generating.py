@@ -12,6 +12,7 @@ from plant3d.errors import InputError
 from plant3d.io import staged_results, write
 from plant3d.io.datasets.descriptions import EXAMPLE, Description
 from plant3d.io.images import Photo
+from plant3d.io.paths import Checkpoint
 from plant3d.io.tables.writing import write_table
 from plant3d.pipelines.file_names import PLANTS, REPORT
 from plant3d.predictors.checkpoints import own_or_bundled
@@ -38,7 +39,7 @@ def generate(
     *,
     seed: int = 0,
     method: str | None = None,
-    checkpoints: Sequence[str | Path] = (),
+    checkpoints: Sequence[Checkpoint] = (),
     device: str = "auto",
     overwrite: bool = False,
 ) -> Generated:

@@ -15,7 +15,7 @@ from plant3d.io.datasets.box_labels import ORGAN_CLASSES
 from plant3d.io.datasets.descriptions import Description
 from plant3d.io.images import open_image
 from plant3d.io.outputs import file_stems
-from plant3d.io.paths import Paths, find_images
+from plant3d.io.paths import Checkpoint, Paths, find_images
 from plant3d.io.tables.sensor_logs import DAY, SensorLog
 from plant3d.io.tables.writing import write_table
 from plant3d.pipelines.batches import each_file, plant_pool
@@ -61,7 +61,7 @@ def wheat(
     mm_per_pixel: float | None = None,
     method: str | None = None,
     bands: Bands = None,
-    checkpoints: Sequence[str | Path] = (),
+    checkpoints: Sequence[Checkpoint] = (),
     device: str = "auto",
     overwrite: bool = False,
 ) -> WheatResults:

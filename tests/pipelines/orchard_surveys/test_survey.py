@@ -15,10 +15,10 @@ from plant3d.geometry.frames import LocalFrame, ScanArea
 from plant3d.geometry.orchard.dtm import estimate_dtm
 from plant3d.io.crs import WGS84, reproject
 from plant3d.io.images import read_image
+from plant3d.metrics.regression import lai_scores
 from plant3d.pipelines import orchard
 from plant3d.pipelines.orchard_surveys.readings import Readings
 from plant3d.predictors.checkpoints import locate
-from plant3d.predictors.lai import lai_scores
 from plant3d.tasks import CitrusLAI
 
 UTM = "EPSG:32649"

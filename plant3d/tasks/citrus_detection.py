@@ -1,0 +1,36 @@
+"""Training and scoring the detectors of tree crowns."""
+
+from typing import Any
+
+from plant3d.models.registry import Network
+from plant3d.tasks.detection import Detection
+from plant3d.tasks.schedules import Schedule
+
+
+class CitrusDetection(Detection):
+    """Finds tree crowns in aerial images.
+
+    A network's settings are the parameters of its constructor, such as `width`. One left out takes its published
+    value, and one that the network does not have is an error.
+
+    Args:
+        network: yolov5s; or your own backbone or detector.
+        lr: The highest learning rate.
+        lr_schedule: `decay`, which warms up, holds, and falls to nothing by the last step; `halve`; or `constant`.
+        image_size: Side of the training views, in pixels.
+        multi_scale: Give each batch another size, from 0.7 to 1.3 times `image_size`.
+    """
+
+    task = "citrus_detection"
+
+    def __init__(
+        self,
+        network: Network = "yolov5s",
+        lr: float = 0.01,
+        lr_schedule: Schedule = "decay",
+        image_size: int = 640,
+        multi_scale: bool = False,
+        **network_settings: Any,
+    ) -> None:
+        training = {"lr": lr, "lr_schedule": lr_schedule, "multi_scale": multi_scale}
+        super().__init__(network, training, network_settings | {"image_size": image_size})
