@@ -116,7 +116,7 @@ def test_torchrun_shares_out_files_and_a_bad_one_stops_no_other(tmp_path, corn_f
     done = torchrun(tmp_path, "plant3d", "complete", scans, "--out", "done")
     # A file that both processes took would be a second failure, since nothing is overwritten.
     assert done.returncode != 0 and done.stdout.count("Completed 3 of 4") == 1
-    assert done.stderr.count("a_broken.laz") == 1 and len(list((tmp_path / "done").iterdir())) == 3
+    assert done.stderr.count("a_broken.laz") == 1 and len(list((tmp_path / "done").glob("[!.]*"))) == 3
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ task: corn_completion
 group: corn
 presets:
   small:
-    minutes: 2
+    minutes: 20
     data.samples_per_epoch: 560
     trainer.check_val_every_n_epoch: 1000  # once, at the end
 columns:

@@ -14,19 +14,30 @@ columns:
   input_cd: Input CD ×10⁴
   input_f_score: Input F@1%
   scans: Scans
+bases:
+  msgrnet:
+    presets:
+      small: {model.network: msgrnet, model.grid_only_share: 1, minutes: 36}
 rows:
   - name: MSGRNet+OA, to 7 leaves
     settings: {model.network: msgrnet_oa}
     paper: {cd: 2.621, f_score: 0.684}
     scans: stage/early
+    base: msgrnet
+    presets: &point_layers
+      small: {minutes: 9, model.grid_only_share: 0, model.lr: 0.003}
   - name: MSGRNet+OA, 8 to 10 leaves
     settings: {model.network: msgrnet_oa}
     paper: {cd: 2.649, f_score: 0.667}
     scans: stage/middle
+    base: msgrnet
+    presets: *point_layers
   - name: MSGRNet+OA, 11 or more leaves
     settings: {model.network: msgrnet_oa}
     paper: {cd: 2.743, f_score: 0.427}
     scans: stage/late
+    base: msgrnet
+    presets: *point_layers
   - name: leaf_completer, to 7 leaves
     settings: {model.network: leaf_completer}
     scans: stage/early
@@ -37,4 +48,5 @@ rows:
     settings: {model.network: leaf_completer}
     scans: stage/late
 notes: >
-  Our stages are binned by leaf count. The paper's are its seven-leaf, jointing and trumpet stages.
+  Our stages are binned by leaf count. The paper's are its seven-leaf, jointing and trumpet stages. The rows compare
+  stages, not networks, which had different budgets.

@@ -5,7 +5,7 @@ gallery: [occlusion/holes, occlusion/tips, occlusion/canopy]
 settings: {data.simulated_share: 0}  # the same data for every network
 presets:
   small:
-    minutes: 8
+    minutes: 45
     data.samples_per_epoch: 560
     trainer.check_val_every_n_epoch: 1000  # once, at the end
 columns:
@@ -20,6 +20,13 @@ columns:
   gmacs: GMACs, as trained
   published_parameters_m: M parameters, published size
   published_gmacs: GMACs, published size
+bases:  # the grid alone, which attention does not touch
+  grnet:
+    presets:
+      small: {model.network: grnet, model.grid_only_share: 1, minutes: 36}
+  msgrnet:
+    presets:
+      small: {model.network: msgrnet, model.grid_only_share: 1, minutes: 36}
 rows:
   - name: PCN
     settings: {model.network: pcn}
@@ -30,6 +37,9 @@ rows:
   - name: GRNet
     settings: {model.network: grnet}
     paper: {cd: 1.439, f_score: 0.825, published_parameters_m: 76.708, published_gmacs: 25.881}
+    base: grnet
+    presets: &point_layers
+      small: {minutes: 9, model.grid_only_share: 0, model.lr: 0.003}
   - name: SeedFormer
     settings: {model.network: seedformer}
     paper: {cd: 3.11, f_score: 0.569, published_parameters_m: 3.3118, published_gmacs: 6.917}
@@ -39,11 +49,15 @@ rows:
   - name: MSGRNet+OA
     settings: {model.network: msgrnet_oa}
     paper: {cd: 1.258, f_score: 0.843, published_parameters_m: 61.174, published_gmacs: 23.671}
+    base: msgrnet
+    presets: *point_layers
   - name: leaf_completer (ours)
     settings: {model.network: leaf_completer}
   - name: The input, uncompleted
     settings: {model.network: msgrnet_oa}
     read: {cd: input_cd, f_score: input_f_score}
+    base: msgrnet
+    presets: *point_layers
 notes: >
   Finished scores are of the measured points with the added ones; raw scores are of the network's own output, as
   in the paper. leaf_completer outputs only what is missing, so its raw scores are poor by design. GMACs are

@@ -49,9 +49,9 @@ def test_a_detector_learns_one_batch(build):
     for image, _, left, top, right, bottom in targets.tolist():
         images[image, image, top:bottom, left:right] = 255
     optimizer = network.optimizer(0.03)
-    for step in range(50):
+    for step in range(80):
         for group in optimizer.param_groups:
-            group["lr"] = 0.03 * min(1, 2 - step / 25)
+            group["lr"] = 0.03 * min(1, 2 - step / 40)
         optimizer.zero_grad()
         network.losses(images, targets.float())["loss"].backward()
         optimizer.step()

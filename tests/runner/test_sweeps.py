@@ -50,6 +50,11 @@ def test_a_local_sweep_names_the_best_validation_score(tmp_path, brief_flags, st
     file = changed(
         tmp_path, parameters={"model.lr": {"values": [1e-5, 0.01]}, "data.batch_size": {"value": 2}}
     )
+    brief_flags = [
+        *brief_flags,
+        "--model.occupancy_threshold=0",
+        "--model.grid_only_share=0",
+    ]  # two steps show
     assert main(["sweep", str(file), *brief_flags, f"--runs={tmp_path}", f"--out={tmp_path}"]) == 0
     scores = {path.parent: pd.read_csv(path)["val/cd"].min() for path in tmp_path.glob("*/metrics.csv")}
     assert len(set(scores.values())) == 2

@@ -9,7 +9,7 @@ from ... import ops
 from ...errors import check_settings
 from ..muon import Muon, muon_groups
 from .base import GRIDDING_LOSS_SCALE, GRIDDING_LOSS_WEIGHT, CompletionNetwork
-from .grnet_occupancy import cell_weights, occupancy, occupancy_loss
+from .grnet_occupancy import cell_weights, occupancy, occupancy_loss, on_surface
 from .grnet_points import CoarseSampler, PointRefiner
 from .grnet_volume import VolumeNetwork
 from .sizes import upsampling_factor
@@ -128,12 +128,15 @@ class GRNet(CompletionNetwork):
     def _clouds(
         self, partial: Tensor, measured: Tensor, predicted: Tensor, maps: list[Tensor]
     ) -> tuple[Tensor, Tensor]:
-        weights = None
-        if self.occupancy_threshold:
-            predicted = predicted.sigmoid()
-            weights = cell_weights(predicted, occupancy(measured), self.occupancy_threshold)
-        coarse = self.sampler(predicted, partial / self.grid_extent, weights)
-        dense = (coarse[:, :, None] + self.offset_scale * self.refiner(coarse, maps)).flatten(1, 2)
+        partial, spread = partial / self.grid_extent, partial.new_tensor(self.offset_scale)
+        if threshold := self.occupancy_threshold:
+            predicted, measured = predicted.sigmoid(), occupancy(measured)
+            coarse = self.sampler(predicted, partial, cell_weights(predicted, measured, threshold))
+            # A guess stays one point: splitting it would multiply its error.
+            spread = spread * on_surface(coarse, predicted, measured, threshold)[..., None, None]
+        else:
+            coarse = self.sampler(predicted, partial)
+        dense = (coarse[:, :, None] + spread * self.refiner(coarse, maps)).flatten(1, 2)
         return coarse * self.grid_extent, dense * self.grid_extent
 
 

@@ -13,10 +13,9 @@ from .grnet_sparse import widened
 
 MEASURED_VERTEX = 0.1  # a vertex with more of the input's occupancy is known, and teaches nothing
 SURFACE_WEIGHT = 4.0  # in the loss, beside empty space, of which there is far more
-MEASURED_CELL = 0.25  # a cell with more of it on its eight corners adds nothing to the input's own points
-INPUT_WEIGHT = 1.0
+MEASURED_CELL = 1.0  # a cell with more of it on its eight corners adds nothing to the input's own points
 # Where surface is surely missing but hard to place, a few scattered points lower the Chamfer distance most.
-SCATTER_WEIGHT, SCATTER_FLOOR, SCATTER_CELLS = 0.03, 0.08, 2
+SCATTER_WEIGHT, SCATTER_FLOOR, SCATTER_CELLS = 0.1, 0.08, 2
 
 
 def occupancy(grid: Tensor) -> Tensor:
@@ -45,6 +44,12 @@ def cell_weights(probabilities: Tensor, measured: Tensor, threshold: float) -> T
         threshold: The sum over its eight corners that a cell must exceed.
     """
     predicted, seen = ops.cell_sums(probabilities), ops.cell_sums(measured)
-    likely = (predicted.square() / INPUT_WEIGHT).where((predicted > threshold) & (seen < MEASURED_CELL), 0)
+    likely = predicted.square().where((predicted > threshold) & (seen < MEASURED_CELL), 0)
     near = ops.cell_sums(widened(measured > 0, SCATTER_CELLS)) > 0
     return likely + (SCATTER_WEIGHT * (predicted - SCATTER_FLOOR).clamp_min(0).sqrt()).where(~near, 0)
+
+
+@torch.no_grad()
+def on_surface(points: Tensor, probabilities: Tensor, measured: Tensor, threshold: float) -> Tensor:
+    """(B, N) which of (B, N, 3) points lie in cells over the threshold. The others are scattered guesses."""
+    return ops.cubic_feature_sampling(points, probabilities.maximum(measured)[:, None]).sum(2) > threshold

@@ -20,9 +20,10 @@ msgrnet_oa:
       model.coarse_points: 1024
       model.target_points: 8192
       model.grid_bias: -6.0
-      model.occupancy_threshold: 2.0
+      model.occupancy_threshold: 3.5
       model.grid_only_share: 0.8
-      model.offset_scale: 0.02
+      model.offset_scale: 0.1
+      model.gridding_loss_weight: 1.0
       data.batch_size: 4
       data.samples_per_epoch: 1600
       trainer.max_epochs: 4
