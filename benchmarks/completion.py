@@ -12,7 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import plant3d
-from plant3d.geometry.plant.checks import check_single_plant
+from plant3d.geometry.plant.checks import check_one_plant
 from plant3d.geometry.plant.normalisation import plant_frame
 from plant3d.io import find_clouds
 from plant3d.metrics.completion import score_completion
@@ -37,7 +37,7 @@ def timed(cloud, model):
 
 def refused(xyz):
     try:
-        check_single_plant(xyz, "z")
+        check_one_plant(xyz)
     except plant3d.InputError:
         return True
     return False

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from plant3d.errors import InputError
 
 Unit = Literal["m", "cm", "mm", "ft", "us-ft", "degree"]
-Axis = Literal["x", "y", "z"]
+Axis = Literal["x", "y", "z", "-x", "-y", "-z"]
+UpSetting = Literal["auto", "x", "y", "z", "-x", "-y", "-z"]
 
 METRES_PER_UNIT: dict[Unit, float] = {"m": 1.0, "cm": 0.01, "mm": 0.001, "ft": 0.3048, "us-ft": 1200 / 3937}
 
@@ -25,7 +26,7 @@ class Cloud:
             uint8 from 0 to 255; `synthetic` is true for points that a model added.
         crs: The coordinate reference system as WKT, if the file gave one.
         unit: The unit of `xyz`.
-        up: The axis that points to the sky.
+        up: The axis that points to the sky, or `auto` to find it when measuring.
         dropped: Rows of the file left out because a coordinate was not finite.
         z_unit: The unit of z where the CRS gives it another than x and y.
         encoding: How the source file stored its points, so that the same format can repeat it.
@@ -37,7 +38,7 @@ class Cloud:
     attributes: dict[str, np.ndarray] = field(default_factory=dict)
     crs: str | None = None
     unit: Unit = "m"
-    up: Axis = "z"
+    up: UpSetting = "auto"
     dropped: int = 0
     z_unit: Unit | None = None
     encoding: Any = field(default=None, repr=False)

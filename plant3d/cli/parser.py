@@ -17,6 +17,7 @@ class _NamesNetwork(argparse.Action):
         options.network = (options.network or {}) | {place - 1: value}
 
 
+AXES = ["x", "y", "z", "-x", "-y", "-z"]
 SHARED: dict[str, dict[str, Any]] = {
     "--out": {"type": Path, "required": True, "metavar": "DIR", "help": "the folder to write"},
     "--overwrite": {"action": "store_true", "help": "replace what plant3d wrote there earlier"},
@@ -24,7 +25,11 @@ SHARED: dict[str, dict[str, Any]] = {
         "choices": ["m", "cm", "mm", "ft", "us-ft"],
         "help": "of the coordinates (default: the file's, or m)",
     },
-    "--up": {"choices": ["x", "y", "z"], "default": "z", "help": "the axis that points up (default: z)"},
+    "--up": {
+        "choices": ["auto", *AXES],
+        "default": "auto",
+        "help": "the axis that points up (default: auto, which finds it)",
+    },
     "--device": {"default": "auto", "help": "cpu, cuda, cuda:1 or mps (default: cuda where there is one)"},
     "--checkpoint": {
         "dest": "checkpoints",
@@ -71,7 +76,7 @@ def build_parser() -> argparse.ArgumentParser:
             added.add_argument(flag, **SHARED[flag])
         return added
 
-    info = verb(commands.info, "--json", "--unit", "--up")
+    info = verb(commands.info, "--json", "--unit")
     info.add_argument("path", type=Path, metavar="FILE")
 
     with_models = ("--out", "--overwrite", "--unit", "--up", "--device", "--checkpoint", "--no-check")
@@ -121,7 +126,9 @@ def build_parser() -> argparse.ArgumentParser:
     )
     generate.add_argument("--seed", type=int, default=0, help="another gives another plant")
 
-    evaluate = verb(commands.evaluate, "--json", "--up", "--device", "--no-check", "--network")
+    evaluate = verb(commands.evaluate, "--json", "--device", "--no-check", "--network")
+    for given in (info, evaluate):
+        given.add_argument("--up", choices=AXES, default="z", help="the axis that points up (default: z)")
     evaluate.add_argument("checkpoint", metavar="CHECKPOINT", help="a file, or `bundled`")
     evaluate.add_argument(
         "--data", type=Path, required=True, metavar="DIR", help="a data set, or one of its splits"

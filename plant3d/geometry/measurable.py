@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from plant3d.cloud import Axis, Cloud, Unit
+from plant3d.cloud import Cloud, Unit, UpSetting
 from plant3d.errors import InputError
 from plant3d.geometry.frames import LocalFrame
 from plant3d.geometry.meshes import with_surface_points
@@ -62,7 +62,7 @@ def measurable_plant(
 
 
 def measurable_chunks(
-    path: Path, unit: Unit | None, up: Axis, points_per_m2: float
+    path: Path, unit: Unit | None, up: UpSetting, points_per_m2: float
 ) -> Iterator[tuple[Cloud, np.ndarray]]:
     """A scan of any size in pieces, each with the (N,) mask of its points that count. A mesh gets that density."""
     for chunk in read_chunks(path, unit, up):

@@ -9,12 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
-from plant3d.geometry.neighbourhoods import neighbours
+from plant3d.geometry.neighbourhoods import neighbours, pca_planes
 from plant3d.geometry.sampling import voxel_downsample
 
 CELL = 0.0625
 SCALES = (2.0, 1.0, 0.5, 0.25, 0.125)
 PASSES = 3
+HIGHEST_RIDGE, ROUGHEST_SHEET = 0.3, 0.012
 
 
 class TerrainModel(NamedTuple):
@@ -45,11 +46,12 @@ def fit_terrain(points: np.ndarray) -> TerrainModel:
     nodes = corner + CELL * np.indices(shape).reshape(2, -1).T
     level, *slope = lower_plane(lows[lowest_in_cell(lows, lows[:, 2], 0.5)])
     terrain = TerrainModel(corner, CELL, (level + nodes @ slope).reshape(shape))
+    sheet = _in_wide_sheet(lows)
     for scale in np.repeat(SCALES, PASSES):
         rise = lows[:, 2] - terrain.at(lows)
         chosen = lowest_in_cell(lows, rise, scale)
-        # What stands out more than soil can over this distance is a leaf.
-        chosen = chosen[rise[chosen] < 0.035 + 0.06 * scale]
+        # What stands out more than soil can over this distance is a leaf, unless it is too wide for one: a ridge.
+        chosen = chosen[rise[chosen] < np.where(sheet[chosen], HIGHEST_RIDGE, 0.035 + 0.06 * scale)]
         cells = ((lows[chosen, :2] - corner) / (scale / 2)).round().astype(int)
         sums = np.zeros((2, *(size / (scale / 2)).astype(int) + 2))
         np.add.at(sums[0], tuple(cells.T), rise[chosen].clip(min=-0.15 * scale))
@@ -59,6 +61,17 @@ def fit_terrain(points: np.ndarray) -> TerrainModel:
             TerrainModel(corner, scale / 2, total / (weight + 0.01)).at(nodes).reshape(shape)
         )
     return terrain
+
+
+def _in_wide_sheet(lows: np.ndarray) -> np.ndarray:
+    """(N,) mask of the cells' lowest points that make a smooth surface with those of the cells all around."""
+    distance, near = neighbours(lows[:, :2], 9)
+    planes = pca_planes(lows, near)
+    return (
+        (distance[:, -1] < 2.2 * CELL)
+        & (planes.thickness < ROUGHEST_SHEET)
+        & (abs(planes.normal[:, 2]) > 0.6)
+    )
 
 
 def _pits(lows: np.ndarray) -> np.ndarray:

@@ -42,6 +42,13 @@ class TiledPoints:
         records.tofile(self._path(self.pieces, "points"))
         self.pieces += 1
 
+    def turn(self, rotation: np.ndarray) -> None:
+        """Multiply all points by a (3, 3) rotation, before `index`."""
+        for piece in range(self.pieces):
+            records = np.fromfile(self._path(piece, "points"), RECORD)
+            records["xyz"] = records["xyz"] @ rotation
+            records.tofile(self._path(piece, "points"))
+
     def index(self, finest: float | None = None) -> None:
         """Sort each piece by cell, after thinning it to voxels of side `finest`, if given. Call this once, last."""
         for piece in range(self.pieces):

@@ -9,12 +9,15 @@ import numpy as np
 from plant3d.geometry.plant.checks import FEWEST_POINTS
 from plant3d.geometry.plant.normalisation import plant_frame
 from plant3d.geometry.plant.traits import Traits, measure_traits
+from plant3d.geometry.sampling import voxel_downsample
 from plant3d.io.paths import Checkpoint
 from plant3d.predictors.checkpoints import own_or_bundled
 from plant3d.predictors.corn_completion import CornPredictor
 from plant3d.predictors.corn_organs import FOREIGN, OrganPredictor
 
 LEAST_CONFIDENCE = 0.3  # below this, added points mark where a leaf may be, and are no surface
+SLENDER = 0.07  # leaf area over the square of the height
+LEAST_LEAF_SHARE = {False: 0.3, True: 0.55}  # by slenderness; even mostly hidden plants have over 0.65
 FEWEST_MEASURED = 5  # points, without which a leaf is only a guess
 
 
@@ -25,6 +28,7 @@ class Phenotype:
     Attributes:
         organ: (N,) for the measured points: 0 on the stem, 1 and up on leaves, and -1 if not this plant's.
         added: (M, 3) the added points on which the traits rest, with their `added_organ` and `confidence` (M,).
+        leaf_share: Of the plant's measured surface, that which was labelled as leaves.
     """
 
     organ: np.ndarray
@@ -33,6 +37,13 @@ class Phenotype:
     confidence: np.ndarray
     traits: Traits
     leaves: list[Traits]
+    leaf_share: float
+
+    @property
+    def leafy(self) -> bool:
+        """False for a pole, and for a post whose wires pass for leaves."""
+        slender = self.traits["leaf_area_m2"] < SLENDER * self.traits["height_m"] ** 2
+        return self.leaf_share >= LEAST_LEAF_SHARE[slender]
 
 
 @dataclass(frozen=True)
@@ -70,7 +81,9 @@ class Phenotyper:
             confidence = (
                 np.full(len(made.added), np.nan, np.float32) if made.confidence is None else made.confidence
             )
-            sure = ~(confidence < LEAST_CONFIDENCE)
+            sure = ~(confidence < LEAST_CONFIDENCE) & (
+                made.added[:, 2] >= (-np.inf if ground is None else ground)
+            )
             added, confidence = made.added[sure], confidence[sure]
         points = np.concatenate([measured, added])
         synthetic = np.arange(len(points)) >= len(measured)
@@ -86,4 +99,8 @@ class Phenotyper:
         organ = np.full(len(xyz), FOREIGN, np.int16)
         organ[own] = labels[~synthetic]
         drawn = used[synthetic]
-        return Phenotype(organ, added[drawn], labels[synthetic][drawn], confidence[drawn], traits, leaves)
+        even = organ[voxel_downsample(xyz, frame.scale[0] / 100) & (organ != FOREIGN)]
+        share = float((even > 0).sum() / max(len(even), 1))
+        return Phenotype(
+            organ, added[drawn], labels[synthetic][drawn], confidence[drawn], traits, leaves, share
+        )

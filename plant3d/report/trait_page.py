@@ -45,13 +45,14 @@ def write_page(
     notes: Sequence[str],
     plants: pd.DataFrame,
     leaves: Sequence[Sequence[Traits]],
+    leaf_flags: Sequence[str],
     previews: Sequence[Preview],
     plots: pd.DataFrame | None,
     places: np.ndarray | None = None,
 ) -> None:
     """Without (N, 2) `places` in metres, the plants are from separate files, and the map is a grid."""
     shown = int(np.clip(ALL_POINTS // len(plants), FEWEST_POINTS, MOST_POINTS))
-    columns = ["leaf", *LEAF_TRAITS]
+    columns, flags = ["leaf", *LEAF_TRAITS], iter(leaf_flags)
     data = {
         "title": title,
         "notes": notes,
@@ -59,8 +60,10 @@ def write_page(
         "plants": table_data(plants),
         "plots": table_data(plots),
         "places": None if places is None else places.round(3).T.tolist(),
-        "leafColumns": columns,
-        "leaves": [[[_short(leaf[name]) for name in columns] for leaf in plant] for plant in leaves],
+        "leafColumns": [*columns, "flags"],
+        "leaves": [
+            [[*(_short(leaf[name]) for name in columns), next(flags)] for leaf in plant] for plant in leaves
+        ],
         "clouds": [
             [base64.b64encode(p.points[:shown].tobytes()).decode(), round(p.side_m, 3)] for p in previews
         ],

@@ -35,7 +35,8 @@ def write(folder, names, cloud):
     leaves = [dict.fromkeys(LEAF_TRAITS, np.pi) | {"leaf": number} for number in range(1, 15)]
     fixed = dict.fromkeys(["x", "y", *PLANT_TRAITS], np.e) | {"stem_diameter_m": np.nan}
     plants = [
-        Measured(fixed | {"height_m": 10 - n, "leaf_area_m2": 1 + n}, leaves, view) for n in range(len(names))
+        Measured(fixed | {"height_m": 10 - n, "leaf_area_m2": 1 + n}, leaves, view, ())
+        for n in range(len(names))
     ]
     write_results(trait_tables(pd.DataFrame({"plant": names}), plants, None), plants, [folder], 1, folder)
     return folder / "report.html"

@@ -17,7 +17,7 @@ from plant3d.datamodules.folders.corn import Plant
 from plant3d.datamodules.samples.cloud_augmentation import degrade, lean, reshape_leaves, warp
 from plant3d.errors import InputError, naming
 from plant3d.geometry.measurable import MeasurablePlant, is_measured, measurable_plant
-from plant3d.geometry.plant.checks import ShapeError, check_single_plant
+from plant3d.geometry.plant.checks import ShapeError, check_not_lying, check_one_plant
 from plant3d.geometry.plant.normalisation import Frame, plant_frame
 from plant3d.geometry.sampling import random_subset
 from plant3d.io import read
@@ -69,7 +69,9 @@ def check_upright(plants: Sequence[Plant], advice: str) -> None:
     real, faults = [plant for plant in plants if not plant.simulated], {}
     for plant in real:
         try:
-            check_single_plant(_measurable(plant.complete, plant.up).xyz, plant.up)
+            scan = _measurable(plant.complete, plant.up)
+            check_not_lying(scan.xyz, scan.frame)
+            check_one_plant(scan.xyz)
         except ShapeError as error:
             faults[plant.complete] = error.finding
     if faults:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from plant3d.cloud import Axis
 from plant3d.errors import InputError
-from plant3d.geometry.frames import LAST_AXIS
+from plant3d.geometry.directions import axis_of
+from plant3d.geometry.frames import LocalFrame
 from plant3d.geometry.plant.stems import find_stem
 from plant3d.geometry.sampling import random_subset
 
@@ -14,7 +14,7 @@ FLATTEST = 30.0  # not even a plant on its side
 # Of `_plant_likeness`: a plant is upright above the first, and lying if a sideways view scores above a bar that
 # rises with its upright score.
 SURELY_UPRIGHT, LOWEST_LYING_BAR, HIGHEST_LYING_BAR, LYING_BAR_SLOPE = 0.85, 0.73, 0.95, 0.65
-ALONG_AN_AXIS = 0.85  # the cosine from which a stem's direction has a name for --up
+ALONG_AN_AXIS_DEG = 30  # within which a stem's direction has a name for --up
 STEM_LAYERS, PATCHY_STEM_LAYERS = 15, 13  # twentieths of the height that a column must fill
 CLOSEST_STEMS = 4  # in cells of 4% of the height
 
@@ -43,32 +43,37 @@ def check_extent(xyz: np.ndarray, fewest: int = FEWEST_POINTS) -> None:
         raise InputError("The points lie in one place or are not finite. Check the export's coordinates.")
 
 
-def check_single_plant(xyz: np.ndarray, up: Axis) -> None:
-    """Refuse (N, 3) points with z up if they show a plant on its side or several. `up` is the file's axis."""
-    points = xyz[random_subset(len(xyz), 30_000)]
-    points = points - np.median(points, axis=0)
-    level = np.linalg.eigh(np.cov(points[:4096, :2].T))[1]
-    sample = np.column_stack([points[:4096, :2] @ level, points[:4096, 2]])
-    *widths, height = np.diff(np.quantile(sample, [0.005, 0.995], axis=0), axis=0)[0]
-    wide = max(widths) > WIDEST * height
-    flat = max(widths) > FLATTEST * height
-    stems = 0 if flat else _count_stems(points)
-    direction = None if flat else _stem_if_lying(points, level)
-    if direction is not None:
-        axis = "xyz"[LAST_AXIS[up][int(np.abs(direction).argmax())]]
-        fix = (
-            f"Pass --up {axis}"
-            if direction.max() > ALONG_AN_AXIS
-            else "Turn it upright, or name its up axis with --up"
-        )
-        raise ShapeError(f"The plant seems to lie on its side, with {up} up", f"{fix}.")
-    if stems > 1 or wide:
-        seen = f"about {stems} stems" if stems > 1 else f"something far wider than it is tall along {up}"
+def check_not_lying(xyz: np.ndarray, frame: LocalFrame) -> None:
+    """Refuse (N, 3) points in the frame if they show a plant on its side."""
+    points, level, flatness = _spread(xyz)
+    if flatness < FLATTEST and (direction := _stem_if_lying(points, level)) is not None:
+        in_file = frame.matrix @ np.append(direction, 0)
+        axis = axis_of(in_file / np.linalg.norm(in_file), ALONG_AN_AXIS_DEG)
+        fix = f"Pass --up {axis}" if axis else "Turn it upright, or name its up axis with --up"
+        raise ShapeError(f"The plant seems to lie on its side, with {frame.up_name} up", f"{fix}.")
+
+
+def check_one_plant(xyz: np.ndarray) -> None:
+    """Refuse (N, 3) points with z up if they show several plants, or ground."""
+    points, _, flatness = _spread(xyz)
+    stems = _count_stems(points) if flatness < FLATTEST else 0
+    if stems > 1 or flatness > WIDEST:
+        seen = f"about {stems} stems" if stems > 1 else "something far wider than it is tall"
         raise ShapeError(
             f"This is not one upright plant: it shows {seen}",
             "For a field scan, use `plant3d corn`; "
             "if another axis is up, name it with --up; if hanging leaves only look like a stem, pass --no-check.",
         )
+
+
+def _spread(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """A centred sample, its horizontal principal axes (2, 2), and its width over its height."""
+    points = xyz[random_subset(len(xyz), 30_000)]
+    points = points - np.median(points, axis=0)
+    level = np.linalg.eigh(np.cov(points[:4096, :2].T))[1]
+    sample = np.column_stack([points[:4096, :2] @ level, points[:4096, 2]])
+    *widths, height = np.diff(np.quantile(sample, [0.005, 0.995], axis=0), axis=0)[0]
+    return points, level, max(widths) / max(height, 1e-300)
 
 
 def _stem_if_lying(points: np.ndarray, level: np.ndarray) -> np.ndarray | None:

@@ -17,11 +17,12 @@ WIDEST_BREAK = 0.15
 WAVINESS = 1.07  # wavy margins add area but no width
 COLLAR = 0.02  # of the leaf's length: the part at its base that cannot be told from the stem
 WIDTH_WINDOW = 0.08  # of the leaf's length
+WHORL_DEG, STEEPEST_DEG = 25, 150
 HEIGHT_WEIGHT = 0.3  # in `lowness`, beside the distance from the stem
 
 
 class Leaf(NamedTuple):
-    """A midrib (S, 3) from base to tip, its length, its greatest flat width, and its angle from the stem in degrees."""
+    """A midrib (S, 3) from base to tip, its length, greatest flat width, and degrees from the stem, if known."""
 
     midrib: np.ndarray
     length: float
@@ -66,7 +67,10 @@ def measure_leaf(points: np.ndarray, area: np.ndarray) -> Leaf | None:
     chord = chord + collar * (chord - (middle - inner))
     # In the leaf's own plane, or any sideways error would tilt an upright leaf.
     outward = chord[:2] @ middle[:2] / (np.hypot(*middle[:2]) + 1e-12)
-    return Leaf(midrib, length, width / WAVINESS, float(np.degrees(np.arctan2(max(outward, 0), chord[2]))))
+    angle = float(np.degrees(np.arctan2(outward if outward > 0 else np.hypot(*chord[:2]), chord[2])))
+    # Only a leaf in the whorl starts towards the stem, and none starts straight down: that end is not its base.
+    known = angle < (STEEPEST_DEG if outward > 0 else WHORL_DEG)
+    return Leaf(midrib, length, width / WAVINESS, angle if known else np.nan)
 
 
 def _underside(

@@ -1,8 +1,10 @@
 """The pot, table or patch of ground under a single plant."""
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from plant3d.geometry.sampling import random_subset, voxel_downsample
+from plant3d.geometry.terrain import lower_plane, lowest_in_cell
 
 # Lengths are shares of the cloud's height.
 SLICE = 0.015
@@ -10,6 +12,7 @@ NARROWEST = 0.04  # a radius; stems are thinner
 SECTORS, ROUND = 16, 0.55
 TALLEST = 0.85
 STEM_RADIUS = 0.03
+GROUND_CELL, FEWEST_GROUND_CELLS, STEEPEST = 0.04, 60, 0.5
 
 
 def find_pot(xyz: np.ndarray) -> tuple[np.ndarray, float | None]:
@@ -22,6 +25,8 @@ def find_pot(xyz: np.ndarray) -> tuple[np.ndarray, float | None]:
     origin, height = np.append(np.median(sample[:, :2], axis=0), bottom), max(top - bottom, 1e-12)
     sample = (sample - origin) / height
     sample = sample[voxel_downsample(sample, SLICE / 3)]
+    ground = _sloping_ground(sample)
+    sample[:, 2] -= ground[0] + sample[:, :2] @ ground[1:]
     layer = (sample[:, 2] / SLICE).astype(int).clip(min=0)
     discs = {}
     for number in range(int(TALLEST / SLICE)):
@@ -42,6 +47,7 @@ def find_pot(xyz: np.ndarray) -> tuple[np.ndarray, float | None]:
     soil = float(np.median(inside)) if len(inside) >= 20 else rim - SLICE
 
     points = (xyz - origin) / height
+    points[:, 2] -= ground[0] + points[:, :2] @ ground[1:]
     found = np.zeros(len(xyz), dtype=bool)
     for number, (middle, _, widest) in discs.items():
         near = (points[:, 2] < (number + 1.6) * SLICE) & (
@@ -50,11 +56,27 @@ def find_pot(xyz: np.ndarray) -> tuple[np.ndarray, float | None]:
         is_floor = number < 5 and widest > 1.5 * discs[last][2]
         found[near] |= is_floor | (np.hypot(*(points[near, :2] - middle).T) < widest + SLICE)
     found |= (points[:, 2] < rim) & (np.hypot(*(points[:, :2] - centre).T) < radius)
+    if last >= 5:  # an uneven rim stands above the last whole ring, right over the wall
+        wall = sample[(layer > last - 2) & (layer <= last) & (from_centre > 0.7 * radius), :2]
+        near = (points[:, 2] < rim + 2 * SLICE) & ~found
+        found[near] = KDTree(wall).query(points[near, :2])[0] < 3 * SLICE
     above = sample[(sample[:, 2] > rim) & (sample[:, 2] < rim + 3 * SLICE) & (from_centre < radius), :2]
     if len(above):  # the stem goes on down inside the rim
-        on_stem = np.hypot(*(points[:, :2] - np.median(above, axis=0)).T) < STEM_RADIUS
+        centre = np.median(above, axis=0)
+        on_stem = np.hypot(*(points[:, :2] - centre).T) < STEM_RADIUS
         found &= ~(on_stem & (points[:, 2] > soil + SLICE / 2))
-    return found, float(bottom + soil * height)
+    return found, float(bottom + (soil + ground[0] + centre @ ground[1:]) * height)
+
+
+def _sloping_ground(sample: np.ndarray) -> np.ndarray:
+    """Level and slopes (3,) of a wide, tilted plane under the (N, 3) points; zeros if there is none."""
+    lows = sample[lowest_in_cell(sample, sample[:, 2], GROUND_CELL)]
+    if len(lows) < FEWEST_GROUND_CELLS:
+        return np.zeros(3)
+    plane = lower_plane(lows)
+    on_it = lows[np.abs(lows[:, 2] - plane[0] - lows[:, :2] @ plane[1:]) < SLICE, :2]
+    wide = len(on_it) >= max(FEWEST_GROUND_CELLS, len(lows) / 2) and _disc(on_it)
+    return plane if wide and SLICE < np.hypot(*plane[1:]) < STEEPEST else np.zeros(3)
 
 
 def _disc(xy: np.ndarray) -> tuple[np.ndarray, float, float] | None:

@@ -28,6 +28,7 @@ LEAF_TRAITS = (
 MOST_POINTS = 60_000
 FEWEST_STEM_POINTS = 15
 THICKEST_STEM_M = 0.065
+WIDEST_BLADE_M = 0.2  # what is wider is several leaves
 
 Traits = dict[str, float]
 
@@ -64,14 +65,16 @@ def measure_traits(
     for number in range(1, organ.max() + 1):
         row = dict.fromkeys(LEAF_TRAITS, np.nan) | {"area_m2": areas[number]}
         row["synthetic_share"] = _share_added(seen[number], areas[number])
-        if leaf := measure_leaf(whole.points[leaf_of == number], whole.area[leaf_of == number]):
+        leaf = measure_leaf(whole.points[leaf_of == number], whole.area[leaf_of == number])
+        if leaf and leaf.width * size < WIDEST_BLADE_M:
+            base = frame.invert(leaf.midrib[0])[2] - ground
             heading = (leaf.midrib[len(leaf.midrib) // 4] * [1, 1, 0]) @ frame.rotation
             row |= {
                 "length_m": leaf.length * size,
                 "width_m": leaf.width * size,
                 "angle_deg": leaf.angle,
                 "azimuth_deg": np.degrees(np.arctan2(heading[1], heading[0])) % 360,
-                "base_height_m": frame.invert(leaf.midrib[0])[2] - ground,
+                "base_height_m": base if base >= 0 else np.nan,
             }
         leaves.append({"leaf": number} | {name: float(value) for name, value in row.items()})
     plant = {

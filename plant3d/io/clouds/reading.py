@@ -9,7 +9,7 @@ from typing import get_args
 
 import numpy as np
 
-from plant3d.cloud import METRES_PER_UNIT, Axis, Cloud, Unit, join_columns
+from plant3d.cloud import METRES_PER_UNIT, Cloud, Unit, UpSetting, join_columns
 from plant3d.errors import InputError
 from plant3d.io.clouds.block import COPY_AGAIN, Block
 from plant3d.io.clouds.columns import (
@@ -26,7 +26,9 @@ from plant3d.io.colour import standardise_colour
 from plant3d.io.crs import crs_units, parse_crs
 
 
-def read(path: str | Path, unit: Unit | None = None, up: Axis = "z", most_points: float = np.inf) -> Cloud:
+def read(
+    path: str | Path, unit: Unit | None = None, up: UpSetting = "auto", most_points: float = np.inf
+) -> Cloud:
     """Read a LAS, LAZ, PLY, PCD, E57, NPY or text cloud, chosen by suffix.
 
     Positions stay exactly as stored. Rows whose position is not finite are counted in `dropped`.
@@ -34,7 +36,7 @@ def read(path: str | Path, unit: Unit | None = None, up: Axis = "z", most_points
     Args:
         path: The file.
         unit: The unit of its positions. By default the one that the file or its CRS gives, else metres.
-        up: The axis that points to the sky.
+        up: The axis that points to the sky, or `auto` to find it when measuring.
         most_points: Refuse a file with more, before it fills the memory.
 
     Raises:
@@ -56,7 +58,7 @@ def read(path: str | Path, unit: Unit | None = None, up: Axis = "z", most_points
     return cloud
 
 
-def read_chunks(path: str | Path, unit: Unit | None = None, up: Axis = "z") -> Iterator[Cloud]:
+def read_chunks(path: str | Path, unit: Unit | None = None, up: UpSetting = "auto") -> Iterator[Cloud]:
     """Like `read`, in consecutive pieces, for a scan too large to hold.
 
     Each piece is interpreted alone: one may lack an attribute that is unused in it, or be empty.
@@ -71,11 +73,11 @@ def read_chunks(path: str | Path, unit: Unit | None = None, up: Axis = "z") -> I
         _check_any_finite(points)
 
 
-def _check_settings(unit: Unit | None, up: Axis) -> None:
+def _check_settings(unit: Unit | None, up: UpSetting) -> None:
     if unit is not None and unit not in METRES_PER_UNIT:
         raise InputError(f"Unknown unit {unit!r}. Use one of {', '.join(METRES_PER_UNIT)}.")
-    if up not in get_args(Axis):
-        raise InputError(f"Unknown up axis {up!r}. Use x, y or z.")
+    if up not in get_args(UpSetting):
+        raise InputError(f"Unknown up axis {up!r}. Use auto, x, y, z, -x, -y or -z.")
 
 
 def _check_any_finite(points: int) -> None:
@@ -115,7 +117,7 @@ def _blocks(path: Path) -> Iterator[Block]:
         raise InputError("holds no points. Check the export's settings.")
 
 
-def _to_cloud(block: Block, unit: Unit | None, up: Axis) -> Cloud:
+def _to_cloud(block: Block, unit: Unit | None, up: UpSetting) -> Cloud:
     restored, columns = unpack(block.columns, block.notes.packed)
     columns = {name: values for name, values in columns.items() if name not in block.padding or values.any()}
     units = (unit, None) if unit else (block.notes.unit or stated_unit(columns), block.notes.z_unit)

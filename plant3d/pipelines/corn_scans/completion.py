@@ -1,5 +1,6 @@
 """`plant3d complete`: fill in what the scanner missed."""
 
+import logging
 import os
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,10 +9,9 @@ from typing import TYPE_CHECKING, Final
 
 import numpy as np
 
-from plant3d.cloud import Axis, Cloud, Unit
+from plant3d.cloud import Cloud, Unit, UpSetting
 from plant3d.errors import InputError, naming
-from plant3d.geometry.measurable import measurable_plant
-from plant3d.geometry.plant.checks import check_single_plant
+from plant3d.geometry.frames import turned_line
 from plant3d.io import read, write
 from plant3d.io.paths import Checkpoint, Paths, clouds_by_place, readable
 from plant3d.io.results import result_folder
@@ -23,12 +23,15 @@ from plant3d.pipelines.batches import (
     joined,
     own_device,
 )
+from plant3d.pipelines.corn_scans.standing import StandingPlant
 from plant3d.predictors.checkpoints import load_model, own_or_bundled
 from plant3d.predictors.corn_completion import CornPredictor
 from plant3d.processes import Place, torchrun_place
 
 if TYPE_CHECKING:
     from plant3d.tasks import CornCompletion
+
+log = logging.getLogger(__name__)
 
 TASK: Final = "corn_completion"
 
@@ -42,17 +45,20 @@ def complete(
     if the network gives one. Points that an earlier completion added are replaced.
 
     Args:
-        cloud: One upright plant, without ground or pot.
+        cloud: One plant, without ground or pot.
         model: A task, a predictor or a checkpoint's path; by default the bundled model.
         check: Refuse what looks like several plants, or like one on its side.
     """
     if model is None or isinstance(model, str | os.PathLike):
         (model,) = own_or_bundled([], {TASK: model or "bundled"}, "auto")
     assert callable(model)
-    plant = measurable_plant(cloud)
+    return _completed(StandingPlant.of(cloud), model, check)
+
+
+def _completed(plant: StandingPlant, model: "CornCompletion | CornPredictor", check: bool) -> Cloud:
     if check:
-        check_single_plant(plant.xyz, cloud.up)
-    completion = model(plant.xyz)
+        plant.check(plant.xyz)
+    completion = model(plant.xyz[np.argsort(plant.rows)])  # in the file's order, as `evaluate` scores it
     return with_completion(plant.cloud, plant.frame.to_file(completion.added), completion.confidence)
 
 
@@ -74,7 +80,7 @@ def complete_files(
     checkpoints: Sequence[Checkpoint] = (),
     device: str = "auto",
     unit: Unit | None = None,
-    up: Axis = "z",
+    up: UpSetting = "auto",
     check: bool = True,
     pictures: bool = False,
     overwrite: bool = False,
@@ -98,10 +104,12 @@ def complete_files(
         with results.staged([name, *[f"{name}.png"] * pictures]) as folder:
             cloud = read(path, unit, up, MOST_PLANT_POINTS)
             with naming(path):
-                whole = complete(cloud, model, check)
+                whole = _completed(plant := StandingPlant.of(cloud), model, check)
+            for line in turned_line(plant.frame, cloud, readable(path.name)):
+                log.info("%s", line)
             write(whole, folder / name)
             if pictures:
-                _draw(whole, readable(path.stem), folder / f"{name}.png")
+                _draw(plant, whole, readable(path.stem), folder / f"{name}.png")
         return out / name
 
     with result_folder(out, overwrite, [*outputs.paths, *checkpoints], place.rank) as results:
@@ -110,8 +118,7 @@ def complete_files(
         return joined(BatchResult(list(written.values()), failures), place)
 
 
-def _draw(whole: Cloud, name: str, path: Path) -> None:
+def _draw(plant: StandingPlant, whole: Cloud, name: str, path: Path) -> None:
     from plant3d.report.completions import Example, draw_completions  # matplotlib is slow to import
 
-    plant = measurable_plant(whole)
     draw_completions([Example(name, plant.xyz, plant.frame.to_local(whole.xyz[whole.synthetic]))], path)

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from plant3d.cloud import Axis, Unit
+from plant3d.cloud import Unit, UpSetting
 from plant3d.errors import InputError
+from plant3d.geometry.frames import turned_line
 from plant3d.geometry.measurable import ASSUMED_METRES, assumes_metres
 from plant3d.geometry.plant.traits import PLANT_TRAITS
 from plant3d.geometry.rows import planted_area, row_order
@@ -19,6 +20,7 @@ from plant3d.pipelines.corn_scans.field_clouds import export_plants as export
 from plant3d.pipelines.corn_scans.field_clouds import write_plants
 from plant3d.pipelines.corn_scans.field_plants import measure_field
 from plant3d.pipelines.corn_scans.field_scan import FieldScan
+from plant3d.pipelines.corn_scans.flags import as_column, plot_flags
 from plant3d.pipelines.corn_scans.tables import OWN_COLUMNS, TraitResults, trait_tables, write_results
 from plant3d.pipelines.file_names import LEAVES, MISSING, PLANTS, PLOTS, REPORT
 from plant3d.pipelines.trials.dates import iso_date
@@ -41,7 +43,7 @@ def corn(
     checkpoints: Sequence[Checkpoint] = (),
     device: str = "auto",
     unit: Unit | None = None,
-    up: Axis = "z",
+    up: UpSetting = "auto",
     check: bool = True,
     overwrite: bool = False,
 ) -> TraitResults:
@@ -88,9 +90,11 @@ def corn(
         results.plots = plot_table(
             results.plants[list(PLANT_TRAITS)], plot, plot_labels, area_m2, scanned, "plant", day
         )
+        results.plots["flags"] = as_column(plot_flags(row) for _, row in results.plots.iterrows())
         results.missing = missing
         results.report, results.summary = out / REPORT, _summary(results.plots, plot, missing)
         results.summary += [ASSUMED_METRES] * assumes_metres(scan.sample)
+        results.summary += turned_line(scan.frame, scan.sample, "the scan")
         write_plants(scan, field, order, folder / CLOUD, scratch if export_plants else None)
         if export_plants:
             export(scan, dict(zip(numbers.tolist(), given, strict=True)), scratch, folder / EXPORTED)

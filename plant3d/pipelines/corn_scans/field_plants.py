@@ -18,6 +18,7 @@ from plant3d.geometry.field.vegetation import find_vegetation
 from plant3d.geometry.tiles import Box
 from plant3d.pipelines.batches import plant_pool
 from plant3d.pipelines.corn_scans.field_scan import FieldScan
+from plant3d.pipelines.corn_scans.flags import plant_flags
 from plant3d.pipelines.corn_scans.tables import Measured, placed
 from plant3d.predictors.phenotyper import Phenotyper
 from plant3d.report.trait_page import preview
@@ -25,7 +26,6 @@ from plant3d.report.trait_page import preview
 TILE_POINTS = 2_500_000
 FEWEST_POINTS = 100
 FEWEST_LEAVES = 2
-BARE = 0.9  # of a stake's points lie along its axis
 
 
 class Added(NamedTuple):
@@ -98,10 +98,10 @@ def _measure(
 ) -> None:
     def one(stem: int, points: np.ndarray, slots: np.ndarray) -> None:
         xyz, foot = points.astype(np.float64), stems.feet[stem]
-        if len(xyz) < FEWEST_POINTS or _is_stake(xyz, foot, stems.leans[stem]):
+        if len(xyz) < FEWEST_POINTS:
             return
         found = models(xyz, float(foot[2]), alone=False)
-        if len(found.leaves) < FEWEST_LEAVES:
+        if len(found.leaves) < FEWEST_LEAVES or not found.leafy:
             return
         own = found.organ >= 0
         synthetic = np.arange(own.sum() + len(found.added)) >= own.sum()
@@ -109,7 +109,12 @@ def _measure(
             np.concatenate([xyz[own], found.added]), np.append(found.organ[own], found.added_organ), synthetic
         )
         plants.organ[slots] = found.organ
-        plants.measured[stem] = Measured(placed(found.traits, foot, scan.frame), found.leaves, view)
+        plants.measured[stem] = Measured(
+            placed(found.traits, foot, scan.frame),
+            found.leaves,
+            view,
+            plant_flags(found.traits, found.leaves),
+        )
         plants.added[stem] = Added(found.added, found.added_organ, found.confidence)
 
     waiting = np.ones(len(stems.feet), dtype=bool)
@@ -129,12 +134,6 @@ def _measure(
             parts = np.split(order, np.searchsorted(owner[order], numbers[1:]))
             for _ in pool.map(one, numbers.tolist(), (points[p] for p in parts), (slots[p] for p in parts)):
                 progress.update()
-
-
-def _is_stake(xyz: np.ndarray, foot: np.ndarray, lean: np.ndarray) -> bool:
-    offsets = xyz - foot
-    beside = np.hypot(*(offsets[:, :2] - offsets[:, 2:] * lean).T)
-    return bool((beside < 0.04 * offsets[:, 2].max()).mean() > BARE)
 
 
 def _progress(tiles: list[Box], doing: str) -> Iterable[Box]:

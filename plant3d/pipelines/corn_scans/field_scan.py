@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from plant3d.cloud import Axis, Cloud, Unit, join_columns
+from plant3d.cloud import Cloud, Unit, UpSetting, join_columns
 from plant3d.errors import InputError, naming
 from plant3d.geometry.field.station_alignment import check_adjacent
 from plant3d.geometry.frames import LocalFrame, ScanArea
+from plant3d.geometry.ground_side import stood_upright
 from plant3d.geometry.measurable import check_precision, invalid_returns, measurable_chunks
 from plant3d.geometry.plant.checks import check_extent
 from plant3d.geometry.plant.units import SHORTEST_M, check_height, relief
@@ -34,7 +35,7 @@ class FieldScan:
     """
 
     def __init__(
-        self, paths: Sequence[Path], scratch: Path, unit: Unit | None, up: Axis, check: bool
+        self, paths: Sequence[Path], scratch: Path, unit: Unit | None, up: UpSetting, check: bool
     ) -> None:
         self.paths, self._unit, self._up = paths, unit, up
         self.points = TiledPoints(scratch)
@@ -54,18 +55,18 @@ class FieldScan:
             # The reader numbers an E57 file's scans, and never mixes two in a chunk.
             several = path.suffix.lower() == ".e57" and "scan" in chunk.attributes
             name = f"scan {chunk.attributes['scan'][0]} of {path}" if several else str(path)
-            seen.setdefault(name, []).append(self.frame.to_local(samples[-1].xyz))
+            seen.setdefault(name, []).append(samples[-1].xyz)
             self.points.append(self.frame.to_local(chunk.xyz), list(seen).index(name))
         if not samples:
             raise InputError(
                 f"{paths[0]} holds only added or withheld points and noise. Give the scan itself."
             )
-        self.stations, views = list(seen), [np.concatenate(parts) for parts in seen.values()]
         self.sample, self.outermost = _joined(samples), _joined(samples + aside)
-        self.frame = replace(self.frame, crs=self.sample.crs)
-        self.area = ScanArea(self.frame, np.concatenate(views)[:, :2])
         with naming(paths[0]):
             check_extent(self.sample.xyz)
+            self.frame = stood_upright(replace(self.frame, crs=self.sample.crs), self.sample, self.points)
+            self.stations, views = list(seen), [self.frame.to_local(np.concatenate(p)) for p in seen.values()]
+            self.area = ScanArea(self.frame, np.concatenate(views)[:, :2])
             # Station by station, or two that lie one above the other would pass for giants.
             usual, self.tallest = np.quantile([relief(view) for view in views], 0.75, axis=0).tolist()
             self.height = usual if usual > SHORTEST_M else self.tallest  # most of a scan may be bare ground

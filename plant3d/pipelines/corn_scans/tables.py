@@ -13,10 +13,11 @@ from plant3d.geometry.frames import LocalFrame
 from plant3d.geometry.plant.traits import LEAF_TRAITS, PLANT_TRAITS, Traits
 from plant3d.io.paths import readable
 from plant3d.io.tables.writing import write_table
+from plant3d.pipelines.corn_scans.flags import as_column, flags_line, leaf_flags
 from plant3d.pipelines.file_names import LEAVES, MISSING, PLANTS, PLOTS, REPORT
 from plant3d.report.trait_page import Preview, write_page
 
-OWN_COLUMNS = {"plant", "number", "leaf", "date", "x", "y", "z", *PLANT_TRAITS, *LEAF_TRAITS}
+OWN_COLUMNS = {"plant", "number", "leaf", "date", "x", "y", "z", "flags", *PLANT_TRAITS, *LEAF_TRAITS}
 
 
 class Measured(NamedTuple):
@@ -25,6 +26,7 @@ class Measured(NamedTuple):
     traits: Traits
     leaves: list[Traits]
     preview: Preview
+    flags: tuple[str, ...]
 
 
 @dataclass
@@ -51,6 +53,8 @@ def trait_tables(labels: pd.DataFrame, plants: Sequence[Measured], date: str | N
     places = [axis for axis in "xyz" if any(axis in plant.traits for plant in plants)]
     whole = pd.DataFrame([plant.traits for plant in plants], columns=[*places, *PLANT_TRAITS])
     leaves = pd.DataFrame([leaf for plant in plants for leaf in plant.leaves], columns=["leaf", *LEAF_TRAITS])
+    whole["flags"] = as_column(plant.flags for plant in plants)
+    leaves["flags"] = as_column(leaf_flags(leaf) for plant in plants for leaf in plant.leaves)
     repeated = labels.loc[labels.index.repeat([len(plant.leaves) for plant in plants])].reset_index(drop=True)
     return TraitResults(labels.join(whole), repeated.join(leaves))
 
@@ -72,7 +76,8 @@ def write_results(
     added = 1 - table["measured_leaf_area_m2"].sum() / max(table["leaf_area_m2"].sum(), 1e-12)
     results.summary[:0] = [
         f"Measured {len(table)} {kind} plant{'s' * (len(table) != 1)} with {len(results.leaves)} leaves. "
-        f"{added if table['leaf_area_m2'].any() else 0:.0%} of the leaf area rests on added points."
+        f"{added if table['leaf_area_m2'].any() else 0:.0%} of the leaf area rests on added points.",
+        *flags_line(table["flags"]),
     ]
     for name, written in {
         PLANTS: table,
@@ -93,6 +98,7 @@ def write_results(
         notes=[*results.summary, *(f"Not measured: {failure}" for failure in results.failures)],
         plants=table,
         leaves=[plant.leaves for plant in plants],
+        leaf_flags=results.leaves["flags"].tolist(),
         previews=[plant.preview for plant in plants],
         plots=results.plots,
         places=places,

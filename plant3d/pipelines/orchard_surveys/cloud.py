@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from plant3d.cloud import Axis, Cloud, Unit
+from plant3d.cloud import Axis, Cloud, Unit, UpSetting
 from plant3d.errors import InputError, naming
 from plant3d.geometry.frames import LocalFrame, ScanArea
+from plant3d.geometry.ground_side import stood_upright
 from plant3d.geometry.measurable import assumes_metres, check_precision, measurable_chunks
 from plant3d.geometry.orchard.crown_segmentation import find_foliage, usual_radius
 from plant3d.geometry.orchard.dtm import estimate_dtm
@@ -55,7 +56,7 @@ class SurveyCloud:
         radius: That of a usual crown, in metres.
     """
 
-    def __init__(self, path: Path, scratch: Path, unit: Unit | None, up: Axis) -> None:
+    def __init__(self, path: Path, scratch: Path, unit: Unit | None, up: UpSetting) -> None:
         self._points = TiledPoints(scratch, CELL_M)
         self._read(path, unit, up)
         self._points.index()
@@ -92,7 +93,7 @@ class SurveyCloud:
             xyz[rows], packed[rows].view(np.uint8).reshape(-1, 4)[:, :3], lifted[rows, 2], density, has_ground
         )
 
-    def _read(self, path: Path, unit: Unit | None, up: Axis) -> None:
+    def _read(self, path: Path, unit: Unit | None, up: UpSetting) -> None:
         samples: list[np.ndarray] = []
         for chunk, measured in measurable_chunks(path, unit, up, MESH_POINTS_PER_M2):
             if not len(chunk := chunk if measured.all() else chunk.select(measured)):
@@ -112,9 +113,10 @@ class SurveyCloud:
         with naming(path):
             check_extent(self.sample.xyz)
             check_precision(self.sample.xyz, self.frame, TREE_SIZE_M, gridded=True)
+        self.frame = stood_upright(self.frame, self.sample, self._points)
         self.area = ScanArea(self.frame, self.frame.to_local(self.sample.xyz)[:, :2])
-        if not self.sample.crs:
-            _check_upright(self.sample, path)
+        if not self.sample.crs and self.frame.up:
+            _check_upright(self.sample, self.frame.up, path)
 
     def _probe(self, path: Path) -> tuple[float, float]:
         """One answer for the whole survey, so that tiles agree on the trees that they share."""
@@ -142,14 +144,12 @@ def _filled_share(xyz: np.ndarray, side: float) -> float:
     return len(firsts) * side**2 / max(shapely.multipoints(firsts).convex_hull.area, side**2)
 
 
-def _check_upright(sample: Cloud, path: Path) -> None:
+def _check_upright(sample: Cloud, axis: Axis, path: Path) -> None:
     """A survey is flattest along the axis that points up. A strip of one row is too, but less plainly."""
     extents = np.diff(np.quantile(sample.xyz, [0.02, 0.98], axis=0), axis=0)[0] * sample.metres_per_unit
-    flattest, up = extents.argmin(), "xyz".index(sample.up)
+    flattest, up = extents.argmin(), "xyz".index(axis[-1])
     if (
         extents[up] > LYING_HEIGHT * extents[flattest]
         and np.median(extents) > LYING_WIDTH * extents[flattest]
     ):
-        raise InputError(
-            f"{path} seems to lie on its side, with {sample.up} up. Pass --up {'xyz'[flattest]}."
-        )
+        raise InputError(f"{path} seems to lie on its side, with {axis} up. Pass --up {'xyz'[flattest]}.")

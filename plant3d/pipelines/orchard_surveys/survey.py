@@ -11,8 +11,9 @@ import pandas as pd
 import shapely
 from scipy.spatial import KDTree
 
-from plant3d.cloud import Axis, Unit
+from plant3d.cloud import Unit, UpSetting
 from plant3d.errors import InputError
+from plant3d.geometry.frames import turned_line
 from plant3d.geometry.measurable import ASSUMED_METRES
 from plant3d.geometry.rows import row_order
 from plant3d.io import staged_results
@@ -57,7 +58,7 @@ def orchard(
     export_trees: bool = False,
     device: str = "auto",
     unit: Unit | None = None,
-    up: Axis = "z",
+    up: UpSetting = "auto",
     overwrite: bool = False,
 ) -> OrchardResults:
     """Write `trees.csv`, `trees.geojson` and `report.html`, all or none.
@@ -120,6 +121,7 @@ def orchard(
         if export and (left_out := len(trees) - export.write(order, results.trees, folder / files.EXPORTED)):
             results.summary.append(f"Not exported, since they lie beyond the orthophoto: {left_out} trees.")
         results.summary += [ASSUMED_METRES] * survey.assumes_metres
+        results.summary += turned_line(survey.frame, survey.sample, "the survey")
         if not survey.sample.crs:
             results.summary.append(
                 f"The cloud has no CRS, so {files.OUTLINES} is in the cloud's own coordinates."

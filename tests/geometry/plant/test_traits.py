@@ -104,3 +104,11 @@ def test_no_pot_is_seen_under_real_plants(shared_data):
 def test_an_impossible_height_names_the_unit_that_fits(height, unit, fix):
     with pytest.raises(plant3d.InputError, match=fix):
         check_height(height, unit, "it would be")
+
+
+@pytest.mark.parametrize("half_depth", [0.008, 0.015])
+def test_a_shell_counts_on_one_face(half_depth):
+    rng = np.random.default_rng(0)
+    shell = rng.uniform([0, -0.05, 0], [1.5, 0.05, 0], (20_000, 3))
+    shell[:, 2] = rng.choice([-half_depth, half_depth], 20_000)
+    assert measure_sheets(shell, np.ones(20_000, int)).area.sum() == pytest.approx(0.15, rel=0.2)

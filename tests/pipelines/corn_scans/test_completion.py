@@ -12,7 +12,6 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import plant3d
-from plant3d import pipelines
 from plant3d.cli import main
 from plant3d.geometry.measurable import measurable_plant
 from plant3d.geometry.plant.normalisation import plant_frame
@@ -99,7 +98,7 @@ def test_a_batch_keeps_names_and_formats_and_outlives_its_failures(scan, maize, 
         plant3d.write(plant3d.Cloud(scan.xyz), tmp_path / "in" / name)
     (tmp_path / "in" / "broken.las").write_text("not a cloud")
     plant3d.write(plant3d.Cloud(maize(0.8).xyz[:, [1, 2, 0]]), tmp_path / "in" / "lying.ply")
-    assert main(["complete", str(tmp_path / "in"), "--out", str(tmp_path / "out")]) == 2
+    assert main(["complete", str(tmp_path / "in"), "--out", str(tmp_path / "out"), "--up", "z"]) == 2
     printed = capsys.readouterr()
     assert "4 of 6" in printed.out and "broken.las" in printed.err
     assert "lying.ply" in printed.err and "--up y" in printed.err
@@ -147,7 +146,7 @@ def test_odd_names_and_a_plant_too_large_for_memory_stop_no_other(scan, tmp_path
         return measurable_plant(cloud) if len(cloud) != 999 else np.empty(2**60, np.uint8)
 
     for verb in ("complete", "traits"):
-        monkeypatch.setattr(sys.modules[getattr(pipelines, verb).__module__], "measurable_plant", limited)
+        monkeypatch.setattr("plant3d.pipelines.corn_scans.standing.measurable_plant", limited)
         assert main([verb, str(tmp_path / "in"), "--out", str(tmp_path / "in" / verb)]) == 2
         printed = capsys.readouterr()
         assert (

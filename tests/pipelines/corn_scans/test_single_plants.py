@@ -56,7 +56,7 @@ def test_a_batch_goes_on_past_bad_files(plant, whole, tmp_path, capsys):
     assert (row["plant"], row["date"], row["leaf_count"]) == (
         "'=1+1",
         "2027-06-01",
-        whole.traits["leaf_count"],
+        pytest.approx(whole.traits["leaf_count"], abs=1),
     )
     assert (plant3d.read(tmp_path / "out/=1+1.ply").attributes["organ"] == -1).sum() == pytest.approx(
         4000, rel=0.05

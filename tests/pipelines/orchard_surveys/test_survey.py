@@ -110,10 +110,11 @@ def test_tiles_units_and_axes_change_nothing_and_there_is_no_lai_without_reading
     monkeypatch.setattr("plant3d.pipelines.orchard_surveys.cloud.LONGEST_TILE_M", 14)
     origin = cloud.xyz.min(axis=0)
     np.save(tmp_path / "turned.npy", 100 * (cloud.xyz - origin)[:, [0, 2, 1]])
-    for options, message in [({"unit": "cm"}, "Pass --up y"), ({"up": "y"}, "pass --unit")]:
+    for options, message in [({"unit": "cm", "up": "z"}, "Pass --up y"), ({"up": "y"}, "pass --unit")]:
         with pytest.raises(InputError, match=message):
             orchard(tmp_path / "turned.npy", tmp_path / "out", **options)
-    results = orchard(tmp_path / "turned.npy", tmp_path / "out", unit="cm", up="y")
+    results = orchard(tmp_path / "turned.npy", tmp_path / "out", unit="cm")
+    assert "Took y as up for the survey." in results.summary
     found = beside(
         trees,
         results.trees.assign(x=results.trees["x"] / 100 + origin[0], y=results.trees["y"] / 100 + origin[1]),
