@@ -12,7 +12,6 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 import plant3d
-from plant3d.geometry.plant.checks import check_one_plant
 from plant3d.geometry.plant.normalisation import plant_frame
 from plant3d.io import find_clouds
 from plant3d.metrics.completion import score_completion
@@ -33,14 +32,6 @@ def timed(cloud, model):
     start = time.perf_counter()
     whole = plant3d.complete(cloud, model)
     return whole, 1e3 * (time.perf_counter() - start)
-
-
-def refused(xyz):
-    try:
-        check_one_plant(xyz)
-    except plant3d.InputError:
-        return True
-    return False
 
 
 def report_movement(scans, wholes, model):
@@ -119,9 +110,6 @@ def main():
     if "confidence" in wholes[0].attributes:
         report_confidence(wholes, [plants[path.stem.rpartition("__")[0]] for path in paths])
     report_whole_plants(plants.values(), model)
-    for name, clouds in (("whole plants", plants.values()), ("scans", scans)):
-        upright, lying = (sum(refused(c.xyz[:, order]) for c in clouds) for order in ([0, 1, 2], [1, 2, 0]))
-        print(f"Of {len(clouds)} {name}, {upright} are refused upright and {lying} on their side")
     report_density(model)
 
 

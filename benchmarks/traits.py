@@ -1,7 +1,7 @@
 """How right the traits of single plants are: `python -m benchmarks.traits [SPLIT_DIR]`.
 
-SPLIT_DIR holds `complete` and `partial` folders of real, labelled plants, and its parent a `plants.csv` with
-`mesh_leaf_area_m2`. Without it, only simulated plants are measured.
+SPLIT_DIR holds `complete` and `partial` folders of real, labelled plants. Without it, only simulated plants are
+measured. `--by-hand DIR` adds DIR/plants, against the areas in DIR/leaves.csv.
 """
 
 import argparse
@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from scipy.spatial import KDTree
 
 import plant3d
 from plant3d.io import find_clouds
@@ -25,36 +24,36 @@ def measured_organs(result):
     return result.cloud.attributes["organ"][~result.cloud.synthetic]
 
 
-def density_area(cloud):
-    """The leaves' area from the distance to each point's fourth neighbour, which counts roughness and noise alike."""
-    leaves = cloud.xyz[cloud.attributes["organ"] > 0]
-    return np.pi * (KDTree(leaves).query(leaves, [5])[0] ** 2).sum() / 4
+def report_by_hand(folder):
+    hand, errors, apart = pd.read_csv(folder / "leaves.csv").groupby("plant")["area_m2"].sum(), [], []
+    for path in find_clouds([folder / "plants"]):
+        whole, bare = (plant3d.measure(plant3d.read(path), complete).traits for complete in (True, False))
+        errors.append(whole["leaf_area_m2"] / hand[path.stem] - 1)
+        apart.append(abs(bare["leaf_area_m2"] / whole["measured_leaf_area_m2"] - 1))
+    print(
+        f"Leaf area of {len(errors)} plants against hand measurement: error {np.abs(errors).mean():.1%}",
+        end=", ",
+    )
+    print(f"bias {np.mean(errors):+.1%}, from {min(errors):+.0%} to {max(errors):+.0%}")
+    print(f"  Without completion, at most {max(apart):.1%} from measured_leaf_area_m2")
 
 
 def report_real(split):
-    meshes = pd.read_csv(split.resolve().parent / "plants.csv", index_col="plant")["mesh_leaf_area_m2"]
     plants, scans = [], []
     for path in find_clouds([split / "complete"]):
         cloud = plant3d.read(path)
         whole = plant3d.measure(cloud)
         area = whole.traits["leaf_area_m2"]
-        errors = {
-            "mesh": area / meshes[path.stem] - 1,
-            "density": density_area(cloud) / meshes[path.stem] - 1,
-        }
-        plants.append(score_organs(measured_organs(whole), cloud.attributes["organ"]) | errors)
+        plants.append(
+            score_organs(measured_organs(whole), cloud.attributes["organ"]) | {"flagged": bool(whole.flags)}
+        )
         for partial in sorted((split / "partial").glob(f"{path.stem}__*")):
             for complete in (True, False):
                 found = plant3d.measure(plant3d.read(partial), complete).traits["leaf_area_m2"]
                 scans.append((partial.stem.rpartition("__")[2], complete, found, area))
     table = pd.DataFrame(plants)
     print(f"{len(table)} real whole plants: leaf count error {table['count_error'].mean():.2f}", end=", ")
-    print(f"leaf F1 {table['leaf_f1'].mean():.3f}")
-    for name, column in {"ours": table["mesh"], "by point density": table["density"]}.items():
-        print(
-            f"  Leaf area against {column.count()} meshes, {name}: error {column.abs().mean():.1%}", end=", "
-        )
-        print(f"bias {column.mean():+.1%}, from {column.min():+.0%} to {column.max():+.0%}")
+    print(f"leaf F1 {table['leaf_f1'].mean():.3f}, {table['flagged'].sum()} flagged")
     scans = pd.DataFrame(scans, columns=["occlusion", "complete", "found", "whole"])
     print("Leaf area from partial scans, against the same plant whole")
     for (occlusion, complete), rows in pd.concat([scans.assign(occlusion="all"), scans]).groupby(
@@ -75,9 +74,7 @@ def report_simulated(count, points, noise_m, seed):
         cloud = sample_surfaces(shoot.surfaces(), points, rng)
         cloud.xyz[:] += rng.normal(0, noise_m, cloud.xyz.shape)
         result, (true, true_leaves) = plant3d.measure(cloud), shoot_traits(shoot)
-        plants.append(
-            (result.traits | {"density": density_area(cloud)}, true | {"density": true["leaf_area_m2"]})
-        )
+        plants.append((result.traits, true))
         pairs = np.argwhere(leaf_overlaps(measured_organs(result), cloud.attributes["organ"]) >= MATCH)
         leaves += [(result.leaves[ours], true_leaves[theirs]) for ours, theirs in pairs]
         leaf_count += len(true_leaves)
@@ -102,7 +99,10 @@ def main():
     parser.add_argument("split", type=Path, nargs="?")
     parser.add_argument("--plants", type=int, default=40, help="simulated ones")
     parser.add_argument("--seed", type=int, default=9000, help="far from the seeds that training uses")
+    parser.add_argument("--by-hand", type=Path, metavar="DIR")
     options = parser.parse_args()
+    if options.by_hand:
+        report_by_hand(options.by_hand)
     if options.split:
         report_real(options.split)
     for points, noise_m in ((16384, 0.0), (16384, 0.002)) if options.plants else ():

@@ -10,6 +10,8 @@ from functools import cached_property
 from itertools import product
 from typing import Any
 
+import numba
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -153,9 +155,19 @@ class _GatheredProduct(torch.autograd.Function):
         for piece, incoming in zip(neighbours.split(ctx.step), gradient.split(ctx.step), strict=True):
             to_weight.addmm_(incoming.T, _gather(rows, piece))
             if to_rows is not None:
-                to_rows.index_add_(0, piece.flatten(), (incoming @ weight).view(-1, rows.shape[1]))
+                shares = (incoming @ weight).detach().view(-1, rows.shape[1])
+                _add_rows(to_rows.numpy(), piece.flatten().numpy(), shares.numpy())
         return to_rows, None, to_weight
 
 
 def _gather(rows: Tensor, neighbours: Tensor) -> Tensor:
     return rows.index_select(0, neighbours.flatten()).view(len(neighbours), -1)
+
+
+@numba.njit(cache=True, nogil=True)
+def _add_rows(totals: np.ndarray, index: np.ndarray, rows: np.ndarray) -> None:
+    """`index_add_`, which is several times slower on rows this short."""
+    for row in range(len(index)):
+        total = totals[index[row]]
+        for column in range(rows.shape[1]):
+            total[column] += rows[row, column]

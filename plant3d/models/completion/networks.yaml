@@ -25,7 +25,7 @@ msgrnet_oa:
       model.offset_scale: 0.1
       model.gridding_loss_weight: 1.0
       data.batch_size: 4
-      data.samples_per_epoch: 1600
+      data.samples_per_epoch: 1400
       trainer.max_epochs: 4
     model.fusion_kernel: 1
 
