@@ -40,7 +40,7 @@ def find_strays(xyz: np.ndarray) -> np.ndarray:
     # A few points together may be all that shows of a hidden leaf, unless the air is full of such.
     stray = gap > reach if (nearest > reach).mean() > DUSTY else nearest > reach
     stray[~stray] = _in_clumps(sample[~stray], max(LINK * size, 2 * usual), FAR * size)
-    if not stray.any() and len(xyz) <= SAMPLE:
+    if not stray.any():
         return np.zeros(len(xyz), dtype=bool)
     return np.isinf(KDTree(sample[~stray]).query(xyz, distance_upper_bound=reach / 2)[0])
 
