@@ -1,9 +1,10 @@
-"""`plant3d corn` on whole fields: `python -m benchmarks.field real DIR`, `canopy` or `scale --plants N`.
+"""`plant3d corn` on whole fields: `python -m benchmarks.field real DIR`, `canopy`, `above` or `scale --plants N`.
 
-DIR holds a real `plot.laz` and its `stems.csv`. The other two are simulated. Times are of the command line.
+DIR holds a real `plot.laz` and its `stems.csv`. The others are simulated. Times are of the command line.
 """
 
 import argparse
+import json
 import os
 import subprocess
 import sys
@@ -13,10 +14,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import shapely
 from scipy.spatial import KDTree
 
 import plant3d
 from plant3d.io.clouds.las import write_chunks
+from plant3d.pipelines import corn
 from plant3d.simulation import grow_maize, sample_surfaces, shoot_traits
 from plant3d.simulation.corn_field import ground_height, grow_field
 from plant3d.simulation.occlusion import turned
@@ -57,6 +60,8 @@ def compare(found, true):
     print(
         f", without added points {found['measured_leaf_area_m2'].sum() / true['leaf_area_m2'].sum() - 1:+.1%}"
     )
+    held = theirs["leaf_area_m2"].between(ours["leaf_area_m2_low"], ours["leaf_area_m2_high"]).mean()
+    print(f"  {held:.0%} of the plants' true leaf areas lie in their intervals")
     for name in ("leaf_area_m2", "height_m", "leaf_count", "stem_diameter_m"):
         error = (ours[name] - theirs[name]) / theirs[name].mean()
         print(
@@ -69,15 +74,44 @@ def real(folder, options):
 
 
 def canopy(folder, options):
-    for rows, age in ((3, 0.6), (4, 0.75), (4, 0.95)):
+    for rows, plants, age in ((3, 10, 0.6), (4, 15, 0.7), (4, 10, 0.95)):
         rng = np.random.default_rng([options.seed, rows, round(100 * age)])
-        field = grow_field(rng, rows, 10, age, tuple(SPACING))
+        field = grow_field(rng, rows, plants, age, tuple(SPACING))
         cloud, true = field.scan(rng), pd.DataFrame(field.plants)
-        print(f"\n{rows} rows of 10 at age {age}, LAI {true['leaf_area_m2'].mean() / SPACING.prod():.1f}")
+        print(
+            f"\n{rows} rows of {plants} at age {age}, LAI {true['leaf_area_m2'].mean() / SPACING.prod():.1f}"
+        )
         scans = [folder / f"{age}_{station}.laz" for station in range(4)]
         for station, path in enumerate(scans):
             plant3d.write(plant3d.Cloud(cloud.xyz[cloud.attributes["station"] == station]), path)
         compare(run(scans, folder / str(age)), true)
+
+
+def above(folder, options):
+    """The middle of a stand, by LiDAR from straight above and at 15°, with 1 cm of noise."""
+    plot = shapely.box(0.375, 0.45, 2.625, 2.43)
+    (folder / "plot.geojson").write_text(json.dumps({"type": "Feature", "geometry": plot.__geo_interface__}))
+    for age in (0.3, 0.55, 0.85):
+        field = grow_field(
+            rng := np.random.default_rng([options.seed, round(100 * age)]), 5, 17, age, tuple(SPACING)
+        )
+        plants, every = pd.DataFrame(field.plants), field.scan_from_above(rng, 1e6, noise_m=0)
+        lai = plants["leaf_area_m2"][shapely.contains_xy(plot, plants[["x", "y"]])].sum() / plot.area
+        inside = every.select(shapely.contains_xy(plot, every.xyz[:, :2]))
+        heights = (inside.xyz[:, 2] - ground_height(*inside.xyz[:, :2].T)) * (inside.attributes["plant"] > 0)
+        true = [
+            np.quantile(heights[heights > 0], 0.95),
+            (heights > 0).mean(),
+            heights.mean() * plot.area,
+            lai,
+        ]
+        names = ["canopy_height_p95_m", "cover", "canopy_volume_m3", "gap_fraction_lai"]
+        rows = {"true": pd.Series(true, names)}
+        for density, angle in ((200, 0), (2000, 15)):
+            plant3d.write(field.scan_from_above(rng, density, angle), folder / "a.laz", overwrite=True)
+            found = corn(folder / "a.laz", folder / "out", layout=folder / "plot.geojson", overwrite=True)
+            rows[f"{density} returns a m² at {angle}°"] = found.plots[names].iloc[0]
+        print(pd.DataFrame(rows).T.round(2).to_string())
 
 
 def scale(folder, options):
@@ -107,13 +141,13 @@ def scale(folder, options):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["real", "canopy", "scale"])
+    parser.add_argument("check", choices=["real", "canopy", "above", "scale"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--plants", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=9000)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        {"real": real, "canopy": canopy, "scale": scale}[options.check](Path(folder), options)
+        {"real": real, "canopy": canopy, "above": above, "scale": scale}[options.check](Path(folder), options)
 
 
 if __name__ == "__main__":

@@ -49,12 +49,13 @@ def report_real(split):
         )
         for partial in sorted((split / "partial").glob(f"{path.stem}__*")):
             for complete in (True, False):
-                found = plant3d.measure(plant3d.read(partial), complete).traits["leaf_area_m2"]
-                scans.append((partial.stem.rpartition("__")[2], complete, found, area))
+                found = plant3d.measure(plant3d.read(partial), complete).traits
+                held = found["leaf_area_m2_low"] <= area <= found["leaf_area_m2_high"]
+                scans.append((partial.stem.rpartition("__")[2], complete, found["leaf_area_m2"], area, held))
     table = pd.DataFrame(plants)
     print(f"{len(table)} real whole plants: leaf count error {table['count_error'].mean():.2f}", end=", ")
     print(f"leaf F1 {table['leaf_f1'].mean():.3f}, {table['flagged'].sum()} flagged")
-    scans = pd.DataFrame(scans, columns=["occlusion", "complete", "found", "whole"])
+    scans = pd.DataFrame(scans, columns=["occlusion", "complete", "found", "whole", "held"])
     print("Leaf area from partial scans, against the same plant whole")
     for (occlusion, complete), rows in pd.concat([scans.assign(occlusion="all"), scans]).groupby(
         ["occlusion", "complete"]
@@ -63,6 +64,7 @@ def report_real(split):
         how = "completed" if complete else "as scanned"
         print(
             f"  {occlusion:7}{how:11} error {error.abs().mean():.1%}, bias {error.mean():+.1%}, slope {slope:.2f}"
+            + f", {rows['held'].mean():.0%} in their intervals" * complete
         )
 
 

@@ -1,6 +1,6 @@
 """Wheat: `python -m benchmarks.wheat stages` on a simulated trial, `images` from text, or `counts DIR` on real photos.
 
-DIR holds the photos and `counts.csv`. Times are of the command line.
+DIR holds the photos and `counts.csv`; for `masks DIR`, it has `images` and `masks`. Times are of the command line.
 """
 
 import argparse
@@ -15,6 +15,7 @@ import torch
 
 from benchmarks import field
 from plant3d import load_model
+from plant3d.geometry.silhouette import outline_of
 from plant3d.io.datasets.described_photos import read_photo_set
 from plant3d.io.datasets.descriptions import EXAMPLE
 from plant3d.io.images import Photo, read_image
@@ -78,16 +79,38 @@ def counts(folder, scratch):
     )
 
 
+def masks(folder, scratch):
+    photos, rows = run([folder / "images"], scratch / "out", "--mm-per-pixel", "1"), []
+    for photo in photos.itertuples():
+        ours, true = (
+            read_image(home / "masks" / f"{Path(photo.image).stem}.png").any(axis=2)
+            for home in (scratch / "out", folder)
+        )
+        height = (
+            np.ptp(np.flatnonzero(outline_of(true).mask.any(axis=1))) + 1
+        )  # some hold a speck of the cabin
+        rows.append(((ours & true).sum() / (ours | true).sum(), abs(1000 * photo.height_m / height - 1)))
+    photos[["iou", "error"]] = rows
+    counted = pd.read_csv(folder / "counts.csv")["image"] if (folder / "counts.csv").exists() else []
+    for name, own in {"All": photos, "With hand counts": photos[photos["image"].isin(counted)]}.items():
+        print(
+            f"{name}: {len(own)} photos, IoU {own['iou'].mean():.3f}, median height error {own['error'].median():.1%}",
+            end=", ",
+        )
+        print(f"{(own['error'] < 0.08).sum()} within 8%, {own['flags'].notna().sum()} flagged")
+    print("Stages:", photos["zadoks"].value_counts(dropna=False).to_dict())
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["stages", "images", "counts"])
+    parser.add_argument("check", choices=["stages", "images", "counts", "masks"])
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--plants", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        if options.check == "counts":
-            counts(options.folder, Path(name))
+        if options.folder:
+            {"counts": counts, "masks": masks}[options.check](options.folder, Path(name))
         else:
             {"stages": stages, "images": images}[options.check](options.plants, options.seed, Path(name))
 

@@ -8,9 +8,7 @@ from plant3d import pipelines
 from plant3d.processes import is_first_process
 
 if TYPE_CHECKING:
-    from plant3d.pipelines.corn_scans.tables import TraitResults
-    from plant3d.pipelines.orchard_surveys.results import OrchardResults
-    from plant3d.pipelines.wheat_photos.photos import WheatResults
+    from plant3d.pipelines.trials.comparisons import Results
 
 
 def info(as_json: bool, **options: Any) -> None:
@@ -64,8 +62,13 @@ def detect(**options: Any) -> int:
 
 
 def wheat(**options: Any) -> int:
-    """Count leaves and date growth stages in photos of potted wheat, and model each plant in 3D."""
+    """Measure potted wheat in photos: sizes, leaves and growth stages, with each plant in 3D."""
     return _report(pipelines.wheat(**options))
+
+
+def reconstruct(**options: Any) -> int:
+    """Carve plants in 3D from a turntable's photos or masks, with no calibration."""
+    return _report(pipelines.reconstruct(**options))
 
 
 def generate(**options: Any) -> None:
@@ -112,7 +115,7 @@ def simulate(**options: Any) -> None:
     print(f"Wrote simulated {options['crop']} data to {pipelines.simulate(**options)}")
 
 
-def _report(results: "TraitResults | OrchardResults | WheatResults") -> int:
+def _report(results: "Results") -> int:
     if results.report:
         print("\n".join([*results.summary, f"Open {results.report}; the tables are beside it."]))
     return _status(results.failures)

@@ -50,8 +50,14 @@ SHARED: dict[str, dict[str, Any]] = {
         "help": "measure the scanned points alone",
     },
     "--date": {"metavar": "YYYY-MM-DD", "help": "of the scan, for the tables"},
-    "--layout": {"type": Path, "metavar": "GEOJSON", "help": "plot outlines, whose properties are copied"},
-    "--ids": {"type": Path, "metavar": "CSV", "help": "a planting map or an earlier table, for names"},
+    "--layout": {
+        "type": Path,
+        "metavar": "FILE",
+        "help": "plot outlines with properties: GeoJSON, GeoPackage or shapefile",
+    },
+    "--ids": {"type": Path, "metavar": "FILE", "help": "a planting map or an earlier table, for names"},
+    "--reference": {"type": Path, "metavar": "CSV", "help": "hand measurements under our column names"},
+    "--group": {"metavar": "COLUMN", "help": "of the layout or manifest, such as genotype, for means"},
     "--method": {"choices": ["grass", "paper"], "help": "the bundled model of 3D plants (default: grass)"},
     "--bands": {
         "metavar": "NAMES",
@@ -82,11 +88,20 @@ def build_parser() -> argparse.ArgumentParser:
     with_models = ("--out", "--overwrite", "--unit", "--up", "--device", "--checkpoint", "--no-check")
     complete = verb(commands.complete, *with_models)
     complete.add_argument("--pictures", action="store_true", help="draw each plant before and after")
-    traits = verb(commands.traits, *with_models, "--no-complete", "--date")
+    traits = verb(commands.traits, *with_models, "--no-complete", "--date", "--reference", "--group")
+    traits.add_argument(
+        "--track", action="store_true", help="follow leaves: a folder a plant, and a scan a date"
+    )
+    traits.add_argument(
+        "--manifest", type=Path, metavar="CSV", help="each file's plant, date, genotype and so on"
+    )
+    traits.add_argument(
+        "--labels", action="store_true", help="measure from the input's own `organ` attribute"
+    )
     for single in (complete, traits):
         single.add_argument("inputs", type=Path, nargs="+", metavar="FILE_OR_DIR", help="one plant a file")
 
-    for_trials = ("--layout", "--ids", "--date")
+    for_trials = ("--layout", "--ids", "--date", "--reference", "--group")
     corn = verb(commands.corn, *with_models, "--no-complete", *for_trials)
     corn.add_argument(
         "scans", type=Path, nargs="+", metavar="SCAN", help="registered stations, or their folder"
@@ -94,14 +109,23 @@ def build_parser() -> argparse.ArgumentParser:
     corn.add_argument("--export-plants", action="store_true", help="write each plant's measured points too")
 
     orchard = verb(commands.orchard, *with_models[:-1], *for_trials, "--bands")
-    orchard.add_argument("cloud", type=Path, metavar="CLOUD", help="the survey, with its ground")
     orchard.add_argument(
-        "--ortho", type=Path, metavar="TIF", help="its orthophoto, for the map and the crops"
+        "cloud", type=Path, nargs="+", metavar="CLOUD_OR_DIR_OR_DSM", help="the survey, with its ground"
+    )
+    orchard.add_argument("--dtm", type=Path, metavar="TIF", help="the terrain (default: found in the survey)")
+    orchard.add_argument(
+        "--crown-width", type=float, metavar="M", help="the usual one, if crowns come out split or joined"
+    )
+    orchard.add_argument(
+        "--ortho", type=Path, metavar="TIF", help="its orthophoto, for the map, the crops and NDVI"
     )
     orchard.add_argument(
         "--field-lai", type=Path, metavar="CSV", help="readings with positions or tree names"
     )
     orchard.add_argument("--export-trees", action="store_true", help="write each tree's crop and cloud too")
+    orchard.add_argument(
+        "--export-cloud", action="store_true", help="write the cloud with each point's tree too"
+    )
 
     detect = verb(commands.detect, "--out", "--overwrite", "--device", "--checkpoint", "--bands")
     detect.add_argument("what", choices=["crowns", "leaves"])
@@ -112,13 +136,22 @@ def build_parser() -> argparse.ArgumentParser:
     detect.add_argument("--crops", action="store_true", help="write what each box holds too")
 
     from_models = ("--out", "--overwrite", "--device", "--checkpoint", "--method")
-    wheat = verb(commands.wheat, *from_models, "--bands")
+    wheat = verb(commands.wheat, *from_models, "--bands", "--reference", "--group")
     wheat.add_argument("photos", type=Path, nargs="+", metavar="PHOTO_OR_DIR", help="one plant a photo")
     wheat.add_argument(
         "--manifest", type=Path, metavar="CSV", help="each photo's plant, time and sowing date"
     )
     wheat.add_argument("--sensors", type=Path, metavar="CSV", help="a log of temperature and soil humidity")
     wheat.add_argument("--mm-per-pixel", type=float, metavar="X", help="at the plant, for lengths in metres")
+
+    reconstruct = verb(commands.reconstruct, "--out", "--overwrite", "--device")
+    reconstruct.add_argument(
+        "images", type=Path, nargs="+", metavar="PHOTOS_OR_MASKS", help="a folder a plant"
+    )
+    reconstruct.add_argument("--manifest", type=Path, metavar="CSV", help="each image's plant and angle_deg")
+    reconstruct.add_argument(
+        "--mm-per-pixel", type=float, metavar="X", help="at the axis, for lengths in metres"
+    )
 
     generate = verb(commands.generate, *from_models)
     generate.add_argument(

@@ -32,6 +32,7 @@ class DetectionDataModule(PlantData[LabelledImage, ImagePreparation]):
         mosaic: Share of the samples that are put together from four images.
         favour_rare: Show an image more often the more boxes it has, and the rarer their classes are.
         augment: Vary the views' turn, light, sharpness and noise.
+        recolour: Share of the views that get any hue or none, and far more or less contrast and blur.
         num_workers: Processes that prepare training samples. None: up to 8 with CUDA, and otherwise 0.
         seed: Chooses the split and the samples.
         objects: `crowns` or `leaves`. This and the next are the model's by default.
@@ -56,6 +57,7 @@ class DetectionDataModule(PlantData[LabelledImage, ImagePreparation]):
         seed: int = 0,
         objects: Objects | None = None,
         image_size: int | None = None,
+        recolour: float = 0.0,
     ) -> None:
         super().__init__(
             root,
@@ -73,11 +75,12 @@ class DetectionDataModule(PlantData[LabelledImage, ImagePreparation]):
             ("val_share", val_share, 0 < val_share < 1, "between 0 and 1"),
             ("test_share", test_share, 0 < test_share < 1, "between 0 and 1"),
             ("mosaic", mosaic, 0 <= mosaic <= 1, "from 0 to 1"),
+            ("recolour", recolour, 0 <= recolour <= 1, "from 0 to 1"),
         ]
         check_settings("data", checks)
         self.simulated_share = simulated_share if self.root else 1.0
         self.simulated_photos, self.val_share, self.test_share = simulated_photos, val_share, test_share
-        self.mosaic, self.favour_rare, self.augment = mosaic, favour_rare, augment
+        self.mosaic, self.favour_rare, self.augment, self.recolour = mosaic, favour_rare, augment, recolour
 
     def prepare_for(self, preparation: ImagePreparation) -> None:
         if self.root is None and preparation.objects != self.preparation.objects:
@@ -125,6 +128,7 @@ class DetectionDataModule(PlantData[LabelledImage, ImagePreparation]):
             length=self.samples_per_epoch,
             mosaic=self.mosaic,
             augment=self.augment,
+            recolour=self.recolour,
             seed=self.seed,
         )
 

@@ -80,6 +80,16 @@ class LocalFrame:
         places = self.to_map(local).round(decimals + 5 * self.in_degrees)
         return dict(zip(self.map_columns, places.T, strict=True))
 
+    @property
+    def gis_crs(self) -> str | None:
+        return WGS84 if self.earth_centred else self.crs
+
+    def to_gis(self, local: np.ndarray) -> np.ndarray:
+        """(N, 2) local positions to those of a layer or raster in `gis_crs`. Where no axis is up, they stay local."""
+        if self.earth_centred:
+            return self.to_crs(local, WGS84)
+        return self.to_map(local) if self.up else local
+
     def from_map(self, places: np.ndarray) -> np.ndarray:
         """`map_columns` to (N, 2) local positions."""
         if self.up:

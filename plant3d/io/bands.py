@@ -1,4 +1,4 @@
-"""Which bands of an image are its red, green and blue."""
+"""Which bands of an image are its red, green and blue, and which give vegetation indices."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ from plant3d.errors import InputError
 Bands = str | Sequence[str | int] | None
 COLOURS = ("red", "green", "blue")
 NOT_VISIBLE = re.compile(r"edge|nir|infra|thermal|lwir|swir|coastal|ndvi|ndre|^re$")
+NEAR_INFRARED, RED_EDGE = re.compile(r"nir|near.?(ir|infra)|^infra"), re.compile(r"edge|^re$")
 
 
 def colour_bands(descriptions: Sequence[str | None], roles: Sequence[str], given: Bands = None) -> list[int]:
@@ -20,7 +21,7 @@ def colour_bands(descriptions: Sequence[str | None], roles: Sequence[str], given
         given: The user's name for each band, in order, or the numbers of the red, green and blue ones.
     """
     if given:
-        names = re.findall(r"[^\s,;]+", given) if isinstance(given, str) else list(map(str, given))
+        names = _listed(given)
         if len(names) == 3 and all(name.isdecimal() and 1 <= int(name) <= len(roles) for name in names):
             return list(map(int, names))
         if len(names) in (len(roles), len(roles) - roles.count("alpha")) and (found := _named(names)):
@@ -45,6 +46,29 @@ def colour_bands(descriptions: Sequence[str | None], roles: Sequence[str], given
     )
 
 
+def index_bands(
+    descriptions: Sequence[str | None], roles: Sequence[str], given: Bands = None
+) -> dict[str, list[int]]:
+    """For `ndvi` and `ndre`, where the image has their bands: the numbers of the near infrared and of the other."""
+    names = (
+        _listed(given)
+        if given and not _listed(given)[0].isdecimal()
+        else [name or role for name, role in zip(descriptions, roles, strict=True)]
+    )
+    infrared, edge = (
+        next((number for number, name in enumerate(names, start=1) if pattern.search(name.lower())), 0)
+        for pattern in (NEAR_INFRARED, RED_EDGE)
+    )
+    others = {"ndvi": colour_bands(descriptions, roles, given)[0], "ndre": edge}
+    return {
+        index: [infrared, other] for index, other in others.items() if infrared and other not in (0, infrared)
+    }
+
+
+def _listed(given: str | Sequence[str | int]) -> list[str]:
+    return re.findall(r"[^\s,;]+", given) if isinstance(given, str) else list(map(str, given))
+
+
 def _named(names: Sequence[str]) -> list[int] | None:
     words = [
         set() if NOT_VISIBLE.search(name) else set(re.findall("[a-z]+", name))
@@ -54,4 +78,6 @@ def _named(names: Sequence[str]) -> list[int] | None:
         [number for number, own in enumerate(words, start=1) if colour in own or own == {colour[0]}]
         for colour in COLOURS
     ]
+    if any(NEAR_INFRARED.search(name.lower()) for name in names):  # many multispectral cameras have no blue
+        found[2] = found[2] or found[1]
     return [numbers[0] for numbers in found] if all(found) else None

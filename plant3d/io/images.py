@@ -10,13 +10,16 @@ from typing import Any, Protocol
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
+from plant3d.cloud import METRES_PER_UNIT
 from plant3d.errors import InputError, naming
-from plant3d.io.bands import Bands, colour_bands
+from plant3d.io.bands import Bands, colour_bands, index_bands
+from plant3d.io.crs import crs_units
 
 BLANK = 114  # the grey of transparent pixels, and of everything beyond the edge
 MOST_PHOTO_PIXELS, MOST_PIXELS = 170e6, 2e10
 FULL_SCALES = (1.0, 255.0, 65535.0)
 CACHE_MB = 384
+DEGREE_M = 111_000
 
 
 class Raster(Protocol):
@@ -47,6 +50,7 @@ class MapImage:
     Attributes:
         placement: (3, 3) from column, row and 1 to map coordinates and 1; None if the file has no place on a map.
         crs: As WKT, if the file names one.
+        indices: The vegetation indices that its bands allow, with the numbers of each one's two.
     """
 
     def __init__(self, dataset: Any, bands: Bands = None) -> None:
@@ -56,8 +60,12 @@ class MapImage:
         self.crs = dataset.crs.to_wkt() if dataset.crs else None
         roles = [role.name for role in dataset.colorinterp]
         self._bands = colour_bands(dataset.descriptions, roles, bands)
+        self.indices = index_bands(dataset.descriptions, roles, bands)
         # GDAL takes a fourth band of bytes for transparency, even one that is described as infrared.
-        self._false_alpha = roles[-1] == "alpha" and (dataset.descriptions[-1] or "alpha").lower() != "alpha"
+        self._false_alpha = roles[-1] == "alpha" and (
+            (dataset.descriptions[-1] or "alpha").lower() != "alpha"
+            or any(len(roles) in pair for pair in self.indices.values())
+        )
         self._palette = None
         if roles[0] == "palette":
             self._palette = np.array(
@@ -78,6 +86,21 @@ class MapImage:
         pixels[~valid] = BLANK
         return pixels
 
+    @property
+    def pixel_m(self) -> float | None:
+        """About how wide a pixel is on the ground, if the file has a place and a CRS."""
+        if self.placement is None or not self.crs:
+            return None
+        return float(np.hypot(*self.placement[:2, 1])) * METRES_PER_UNIT.get(crs_units(self.crs)[0], DEGREE_M)
+
+    def index(self, name: str, box: tuple[int, int, int, int], shrink: int = 1) -> np.ndarray:
+        """(rows, columns) one of the `indices`, a normalised difference; NaN where the image is blank."""
+        values, valid = self._values(box, shrink, self.indices[name])
+        high, low = values.astype(np.float32).transpose(2, 0, 1)
+        return np.divide(
+            high - low, high + low, out=np.full_like(high, np.nan), where=valid & (high + low > 0)
+        )
+
     def to_map(self, pixels: np.ndarray) -> np.ndarray:
         """(N, 2) columns and rows to map coordinates; `to_pixels` is the reverse."""
         assert self.placement is not None
@@ -87,19 +110,21 @@ class MapImage:
         assert self.placement is not None
         return (xy - self.placement[:2, 2]) @ np.linalg.inv(self.placement[:2, :2]).T
 
-    def _values(self, box: tuple[int, int, int, int], shrink: int) -> tuple[np.ndarray, np.ndarray]:
+    def _values(
+        self, box: tuple[int, int, int, int], shrink: int, bands: list[int] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         from rasterio.enums import MaskFlags, Resampling
 
-        left, top, right, bottom = box
+        (left, top, right, bottom), bands = box, bands or self._bands
         shape = -(-(bottom - top) // shrink), -(-(right - left) // shrink)
         window = (top, bottom), (left, right)
         blend = Resampling.average if self._palette is None else Resampling.nearest
-        values = self._file.read(self._bands, window=window, out_shape=(3, *shape), resampling=blend)
+        values = self._file.read(bands, window=window, out_shape=(len(bands), *shape), resampling=blend)
         valid = np.isfinite(values).all(axis=0) if values.dtype.kind == "f" else np.ones(shape, bool)
         flags = self._file.mask_flag_enums[0]
         if MaskFlags.all_valid not in flags and not (self._false_alpha and MaskFlags.alpha in flags):
             # A pixel is blank only if all its bands are: a deep shadow may have no blue.
-            valid &= self._file.read_masks(self._bands, window=window, out_shape=(3, *shape)).any(axis=0)
+            valid &= self._file.read_masks(bands, window=window, out_shape=(len(bands), *shape)).any(axis=0)
         return values.transpose(1, 2, 0), valid
 
     def _find_white(self) -> float:
@@ -128,6 +153,15 @@ def open_image(path: Path, bands: Bands = None) -> Iterator[Raster]:
 @contextmanager
 def open_map(path: Path, bands: Bands = None) -> Iterator[MapImage]:
     """A GeoTIFF, or a JPEG or PNG with a world file beside it."""
+    with open_raster(path) as dataset:
+        with naming(path):
+            image = MapImage(dataset, bands)
+        yield image
+
+
+@contextmanager
+def open_raster(path: Path) -> Iterator[Any]:
+    """The same as rasterio's data set."""
     import rasterio
 
     # Naming the driver keeps GDAL from taking the file for one that refers to other files or servers.
@@ -141,9 +175,7 @@ def open_map(path: Path, bands: Bands = None) -> Iterator[MapImage]:
                 raise InputError(
                     f"{path} has {dataset.width:,} by {dataset.height:,} pixels. Cut it into parts."
                 )
-            with naming(path):
-                image = MapImage(dataset, bands)
-            yield image
+            yield dataset
     except UnicodeEncodeError:
         raise InputError(
             f"{path}: its name is not UTF-8, which this format's reader needs. Rename it."
@@ -154,9 +186,9 @@ def open_map(path: Path, bands: Bands = None) -> Iterator[MapImage]:
         ) from error
 
 
-def read_image(path: str | Path, longest: int | None = None) -> np.ndarray:
+def read_image(path: str | Path, longest: int | None = None, bands: Bands = None) -> np.ndarray:
     """(rows, columns, 3) uint8; shrunk by a whole factor, if need be, to sides of at most `longest`."""
-    with open_image(Path(path)) as image:
+    with open_image(Path(path), bands) as image:
         return image.read(shrink=shrink_to(image.size, longest)) if longest else _whole(image, path)
 
 

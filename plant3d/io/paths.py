@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from plant3d.errors import InputError
@@ -41,6 +41,13 @@ def distinct_names(files: Collection[Path]) -> list[str]:
     whole = [_absolute(file) for file in files]
     shared = os.path.commonpath([file.parent for file in whole])
     return [readable(file.relative_to(shared).as_posix()) for file in whole]
+
+
+def listed_names(paths: Sequence[Path]) -> str:
+    """For a title: the first few files' names."""
+    return ", ".join(readable(path.name) for path in paths[:4]) + f" and {len(paths) - 4} more" * (
+        len(paths) > 4
+    )
 
 
 def readable(name: object) -> str:

@@ -48,7 +48,9 @@ class Adapter:
 
 
 def adapted(
-    network: nn.Module, interface: type[Interface], adapter: Callable[[nn.Module], Interface]
+    network: nn.Module,
+    interface: type[Interface],
+    adapter: Callable[[nn.Module], Interface],
 ) -> Interface:
     """The network itself, if it has the task's interface already."""
     return network if isinstance(uncompiled(network), interface) else adapter(network)  # type: ignore[return-value]

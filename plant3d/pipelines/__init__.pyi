@@ -2,8 +2,8 @@ from .bundling import bundle as bundle
 from .corn_scans.completion import complete as complete
 from .corn_scans.completion import complete_files as complete_files
 from .corn_scans.field import corn as corn
+from .corn_scans.many_plants import traits as traits
 from .corn_scans.single_plants import measure as measure
-from .corn_scans.single_plants import traits as traits
 from .detecting import detect as detect
 from .evaluation import evaluate as evaluate
 from .experiments import experiment as experiment
@@ -14,3 +14,4 @@ from .simulating import simulate as simulate
 from .sweeps import sweep as sweep
 from .wheat_photos.generating import generate as generate
 from .wheat_photos.photos import wheat as wheat
+from .wheat_photos.reconstructing import reconstruct as reconstruct

@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import shapely
 from PIL import Image
 
 from plant3d.errors import InputError, naming
 from plant3d.io import staged_results
 from plant3d.io.bands import Bands
+from plant3d.io.crs import reproject
 from plant3d.io.datasets.box_labels import EDGES
 from plant3d.io.images import MapImage, Raster, open_image, shrink_to
+from plant3d.io.layers import write_layer
 from plant3d.io.outputs import file_stems
 from plant3d.io.paths import Checkpoint, Paths, find_images
 from plant3d.io.tables.writing import write_table
@@ -22,7 +26,7 @@ from plant3d.predictors.detection import Detections, Detector
 from plant3d.report.boxes import draw_boxes
 
 TASKS = {"crowns": "citrus_detection", "leaves": "wheat_detection"}
-BOXES, OVERLAYS, CROPS = "boxes.csv", "overlays", "crops"
+BOXES, LAYER, OVERLAYS, CROPS = "boxes.csv", "boxes.gpkg", "overlays", "crops"
 OVERLAY_PIXELS = 4000
 
 
@@ -47,7 +51,7 @@ def detect(
     device: str = "auto",
     overwrite: bool = False,
 ) -> DetectionResults:
-    """Write `boxes.csv`, and each image with its boxes to `overlays/`.
+    """Write `boxes.csv`, each image with its boxes to `overlays/`, and georeferenced boxes to `boxes.gpkg`.
 
     Args:
         what: `crowns` or `leaves`.
@@ -64,12 +68,12 @@ def detect(
     stems = dict(zip(names, file_stems(name.rpartition(".")[0] for name in names.values()), strict=True))
     detector: Detector = own_or_bundled(checkpoints, {TASKS[what]: "bundled"}, device)[0]
 
-    def one(path: Path) -> pd.DataFrame:
+    def one(path: Path) -> tuple[pd.DataFrame, tuple[np.ndarray, str | None] | None]:
         with open_image(path, bands) as image:
             with naming(path):
                 found = detector(image, threshold)
             _save_pictures(image, found, folder, stems[path], crops)
-            return _table(names[path], found, detector.classes, image)
+            return _table(names[path], found, detector.classes, image), _on_map(found, image)
 
     written = [BOXES, *(f"{OVERLAYS}/{stem}.jpg" for stem in stems.values())]
     with (
@@ -77,10 +81,12 @@ def detect(
         plant_pool(len(names)) as pool,
     ):
         done, failures = each_file(one, list(names), "Detecting", pool)
-        tables = list(done.values())
+        tables = [table for table, _ in done.values()]
         boxes = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
         if tables:
             write_table(boxes, folder / BOXES, exact=[*EDGES, "x", "y"])
+        if mapped := [(table, *placed) for table, placed in done.values() if placed]:
+            _write_layer(mapped, folder / LAYER)
     return DetectionResults(boxes, len(tables), failures)
 
 
@@ -91,6 +97,26 @@ def _table(name: str, found: Detections, classes: Sequence[str], image: Raster) 
     if isinstance(image, MapImage) and image.placement is not None:
         table[["x", "y"]] = image.to_map((found.boxes[:, :2] + found.boxes[:, 2:]) / 2).round(8)
     return table
+
+
+def _on_map(found: Detections, image: Raster) -> tuple[np.ndarray, str | None] | None:
+    """The boxes as (N,) polygons in map coordinates, and their CRS."""
+    if not isinstance(image, MapImage) or image.placement is None:
+        return None
+    return shapely.transform(shapely.box(*found.boxes.T), image.to_map), image.crs
+
+
+def _write_layer(mapped: Sequence[tuple[pd.DataFrame, np.ndarray, str | None]], path: Path) -> None:
+    """All images' boxes, in the CRS of the first that has one."""
+    crs = next((own for *_, own in mapped if own), None)
+    polygons = [
+        shapely.transform(boxes, partial(reproject, source=own, target=crs))
+        if own and crs and own != crs
+        else boxes
+        for _, boxes, own in mapped
+    ]
+    table = pd.concat([table[["image", "label", "score"]] for table, *_ in mapped])
+    write_layer(np.concatenate(polygons), table, crs, path)
 
 
 def _save_pictures(image: Raster, found: Detections, folder: Path, stem: str, crops: bool) -> None:

@@ -61,11 +61,13 @@ class Completion(NamedTuple):
         added: (M, 3) points to put beside the measured ones.
         confidence: (M,) from 0 to 1, if the network gives one.
         raw: (R, 3) the network's own output, near-copies of the input included.
+        missing: (C, 4) places with the area expected to be missing at each, if the network gives them.
     """
 
     added: np.ndarray
     confidence: np.ndarray | None
     raw: np.ndarray
+    missing: np.ndarray | None = None
 
 
 class CornPredictor(Predictor):
@@ -92,14 +94,17 @@ class CornPredictor(Predictor):
         was_training = self.training
         try:
             network = self.eval().network if was_training else self.network  # switching visits every layer
-            points, confidence = network.propose(self.preparation.prepare(measured, rng).to(device))
+            points, confidence, missing = network.propose(self.preparation.prepare(measured, rng).to(device))
         finally:
             if was_training:
                 self.train()
         raw = points.float().cpu().numpy()
         kept = _new_points(raw, measured)
         scores = None if confidence is None else confidence.float().cpu().numpy()[kept]
-        return Completion(frame.invert(raw[kept]), scores, frame.invert(raw))
+        expected = None if missing is None else missing.double().cpu().numpy()
+        if expected is not None:
+            expected = np.column_stack([frame.invert(expected[:, :3]), expected[:, 3] * frame.scale[0] ** 2])
+        return Completion(frame.invert(raw[kept]), scores, frame.invert(raw), expected)
 
 
 def _new_points(proposed: np.ndarray, measured: np.ndarray) -> np.ndarray:

@@ -47,7 +47,7 @@ class OrganPredictor(Predictor):
         """(N,) labels for an (N, 3) plant with z up: 0 for stem, ears and tassel, and 1 and up for leaves.
 
         Args:
-            alone: All points are known to be this plant's. Otherwise pieces of neighbours and ground get -1.
+            alone: No other plant is near, so only clutter gets -1. Otherwise so do pieces of neighbours and ground.
             tta_passes: Passes of test-time augmentation, each on other anchors and every second one mirrored.
         """
         rng = np.random.default_rng(0)
@@ -79,6 +79,7 @@ class OrganPredictor(Predictor):
         if alone:  # what looks foreign is then most often a leaf that has come loose
             kinds = kinds @ kinds.new_tensor([[0, 0.2, 0.8], [0, 1, 0], [0, 0, 1]])
         organ = kinds.argmax(dim=1).cpu() - 1
+        organ[(shares @ prediction.clutter.sigmoid()[..., None]).mean(dim=0)[:, 0].cpu() > 0.5] = FOREIGN
         on_leaf = organ > STEM
         organ[on_leaf] = _leaves(
             shares[:, on_leaf], prediction.together.clamp(min=-20).sigmoid(), SMALLEST_LEAF * len(queries)

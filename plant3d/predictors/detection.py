@@ -13,9 +13,10 @@ from plant3d.geometry.boxes import non_max_suppression
 from plant3d.io.datasets.box_labels import ORGAN_CLASSES
 from plant3d.io.images import BLANK, Photo, Raster
 from plant3d.models.adapter import adapted
+from plant3d.models.detection.centernet import CenterNet
 from plant3d.models.detection.own import OwnDetector, OwnWholeDetector
 from plant3d.models.detection.yolo import STRIDES, Yolo
-from plant3d.models.registry import REGISTRIES, Network
+from plant3d.models.registry import REGISTRIES, Network, uncompiled
 from plant3d.predictors.base import Predictor
 
 MOST_CANDIDATES = 6000  # in one pass; an untrained network would offer every anchor
@@ -70,7 +71,7 @@ class Detector(Predictor):
 
     task: ClassVar[str]
     objects: ClassVar[Objects]
-    network: Yolo | OwnWholeDetector
+    network: Yolo | CenterNet | OwnWholeDetector
     preparation: ImagePreparation
     threshold: Tensor
 
@@ -85,7 +86,8 @@ class Detector(Predictor):
         built = REGISTRIES[self.task].build(
             network, settings, classes=len(self.classes), image_size=self.image_size
         )
-        self.network = adapted(built, Yolo, self._adapter).to(memory_format=torch.channels_last)
+        kind: Any = CenterNet if isinstance(uncompiled(built), CenterNet) else Yolo
+        self.network = adapted(built, kind, self._adapter).to(memory_format=torch.channels_last)
         self.register_buffer("threshold", torch.tensor(0.3))
 
     def _adapter(self, module: nn.Module) -> Any:

@@ -1,76 +1,54 @@
 """The report of corn plants' traits."""
 
-import base64
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import shapely
 
-from plant3d.geometry.plant.traits import LEAF_TRAITS, PLANT_TRAITS, Traits
-from plant3d.geometry.sampling import random_subset, spread_sample
-from plant3d.report.colours import ADDED, LEAVES, MEASURED, TRUTH
-from plant3d.report.pages import table_data, write_report
+from plant3d.geometry.field.canopy import CANOPY_TRAITS
+from plant3d.geometry.plant.traits import LEAF_TRAITS, PLANT_TRAITS
+from plant3d.report.charts import growth_tab
+from plant3d.report.maps import Surroundings, map_panel
+from plant3d.report.pages import Tab, table_data, write_report
+from plant3d.report.previews import Preview, cloud_data
 
-MOST_POINTS, FEWEST_POINTS, ALL_POINTS = 6000, 200, 2_200_000  # the last is 15 MB
-LEVELS = 1023
-POINT = np.dtype([("xyz", "<u4"), ("label", "u1")])  # 10 bits an axis; the organ, and 128 if added
-
-
-class Preview(NamedTuple):
-    """`POINT` records in random order, in a cube of the given side in metres."""
-
-    points: np.ndarray
-    side_m: float
-
-
-def preview(xyz: np.ndarray, organ: np.ndarray, synthetic: np.ndarray) -> Preview:
-    """A small, even sample of an (N, 3) plant in metres with z up."""
-    rng = np.random.default_rng(0)
-    rows = random_subset(len(xyz), 8 * MOST_POINTS, rng)
-    low, high = xyz[rows].min(axis=0), xyz[rows].max(axis=0)
-    side = float((high - low).max())
-    rows = rows[spread_sample(xyz[rows] - low, min(len(rows), MOST_POINTS), side / 150, rng)]
-    points = np.empty(len(rows), POINT)
-    points["xyz"] = (((xyz[rows] - (low + high) / 2) / side + 0.5) * LEVELS).round() @ [1, 2**10, 2**20]
-    points["label"] = organ[rows].clip(0, 127) + 128 * synthetic[rows]
-    return Preview(points, side)
+VIEW_KEY = (
+    "Organs are model-labelled, and added points are a model's guess. Lines: midribs. Disc: the soil. "
+    "Drag to turn, with Shift to move; click a leaf."
+)
+TRAITS = ("leaf_area_m2", *(name for name in PLANT_TRAITS[:6] if name != "leaf_area_m2"))
 
 
 def write_page(
     path: Path,
-    *,
-    title: str,
     notes: Sequence[str],
     plants: pd.DataFrame,
-    leaves: Sequence[Sequence[Traits]],
-    leaf_flags: Sequence[str],
+    leaves: pd.DataFrame,
     previews: Sequence[Preview],
-    plots: pd.DataFrame | None,
-    places: np.ndarray | None = None,
+    tabs: Sequence[Tab],
+    field: tuple[np.ndarray, Surroundings] | None = None,
 ) -> None:
-    """Without (N, 2) `places` in metres, the plants are from separate files, and the map is a grid."""
-    shown = int(np.clip(ALL_POINTS // len(plants), FEWEST_POINTS, MOST_POINTS))
-    columns, flags = ["leaf", *LEAF_TRAITS], iter(leaf_flags)
-    data = {
-        "title": title,
-        "notes": notes,
-        "traits": PLANT_TRAITS,
-        "plants": table_data(plants),
-        "plots": table_data(plots),
-        "places": None if places is None else places.round(3).T.tolist(),
-        "leafColumns": [*columns, "flags"],
-        "leaves": [
-            [[*(_short(leaf[name]) for name in columns), next(flags)] for leaf in plant] for plant in leaves
-        ],
-        "clouds": [
-            [base64.b64encode(p.points[:shown].tobytes()).decode(), round(p.side_m, 3)] for p in previews
-        ],
-        "colours": {"measured": MEASURED, "added": ADDED, "stem": TRUTH, "leaves": LEAVES},
+    """`leaves` are in the order of `plants`. Those of a `field` have (N, 2) places, in metres."""
+    columns = ["leaf", *LEAF_TRAITS, "flags"]
+    lines = iter(table_data(leaves[columns])["data"])
+    by_plant = [list(islice(lines, count)) for count in plants["leaf_count"]]
+    growth = growth_tab(plants, plants["date"], "Date", TRAITS) if "date" in plants else []
+    panels = map_panel(field[0], TRAITS, field[1]) if field else {}
+    panels |= {
+        "clouds": cloud_data(previews),
+        "leaves": {"columns": columns, "byRow": by_plant},
+        "viewKey": VIEW_KEY,
     }
-    write_report(path, "corn", data, viewer=True)
+    write_report(path, "Corn traits", notes, plants, ["plant", "date"], [*growth, *tabs], **panels)
 
 
-def _short(value: float) -> float | None:
-    return float(f"{value:.3g}") if np.isfinite(value) else None
+def write_canopy_page(
+    path: Path, notes: Sequence[str], plots: pd.DataFrame, outlines: np.ndarray, tabs: Sequence[Tab]
+) -> None:
+    """For a scan that shows no single plants. The plots' (P,) `outlines` may be missing."""
+    middles = shapely.get_coordinates(shapely.centroid(outlines))
+    panels = map_panel(middles, CANOPY_TRAITS, outlines=outlines) if len(outlines) else {}
+    write_report(path, "Corn canopy", notes, plots.dropna(axis=1, how="all"), ["plot"], tabs, **panels)

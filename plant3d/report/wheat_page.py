@@ -1,67 +1,94 @@
-"""The report of wheat photos, or of a generated plant."""
+"""The report of wheat photos, of carved plants, or of a generated one."""
 
-import base64
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 
 from plant3d.cloud import Cloud
 from plant3d.io.images import Raster
 from plant3d.report.boxes import draw_boxes
-from plant3d.report.colours import LEAVES, TRUTH
-from plant3d.report.pages import picture_data, table_data, write_report
-from plant3d.report.trait_page import preview
+from plant3d.report.charts import growth_tab
+from plant3d.report.pages import Tab, picture_data, write_report
+from plant3d.report.previews import Preview, cloud_data, points_each, preview
 
-ALL_PIXELS, ALL_POINTS = 60e6, 1e6  # about 10 MB and 7 MB
-TRAITS = ("leaf_count", "unfolded_leaves", "height_m", "zadoks")
+if TYPE_CHECKING:
+    from plant3d.predictors.detection import Detections
+
+ALL_PIXELS = 90e6  # about 10 MB
+TRAITS = (
+    "leaf_count",
+    "unfolded_leaves",
+    "height_m",
+    "width_m",
+    "projected_area_m2",
+    "volume_m3",
+    "greenness",
+    "zadoks",
+)
+PHOTO_KEY = "What is not masked as plant is faded. "
+BOX_KEY = "Boxes are model-labelled. Pink: unfolded leaf. Blue: folded leaf. Orange: ear. "
+VIEW_KEY = (
+    "A coloured plant in 3D is a model's guess, and a grey one was carved. Drag to turn, with Shift to move."
+)
 
 
 class Shown(NamedTuple):
-    """A picture's address, and the encoded points and the side of the cloud beside it."""
+    """A picture's address, and the cloud beside it."""
 
     picture: str
-    points: str
-    side: float
+    cloud: Preview | None
 
 
-def shown(image: Raster, boxes: np.ndarray, classes: np.ndarray, cloud: Cloud | None, among: int) -> Shown:
-    """What the report keeps of one photo: less, the more photos it is `among`."""
-    side = int(np.clip(np.sqrt(ALL_PIXELS / among), 96, 720))
-    picture = draw_boxes(image.read(shrink=max(1, max(image.size) // side)), image.size, boxes, classes)
+def shown(
+    image: Raster, found: "Detections | None", cloud: Cloud | None, among: int, mask: np.ndarray | None = None
+) -> Shown:
+    """What the report keeps of one photo: less, the more photos it is `among`. What is not in the `mask` is faded."""
+    side = int(np.clip(np.sqrt(ALL_PIXELS / among), 96, 1100))
+    pixels = image.read(shrink=(shrink := max(1, max(image.size) // side)))
+    if mask is not None and mask.any():
+        kept = Image.fromarray(mask * np.uint8(255)).reduce(shrink)
+        pixels = np.asarray(
+            Image.composite(Image.fromarray(pixels), Image.fromarray(pixels // 3 + 165), kept)
+        )
+    picture = draw_boxes(pixels, image.size, found.boxes, found.classes) if found else Image.fromarray(pixels)
     picture.thumbnail((side, side))
-    if cloud is None:
-        return Shown(picture_data(np.asarray(picture)), "", 1)
-    view = preview(cloud.xyz, cloud.attributes.get("organ", np.zeros(len(cloud), int)), cloud.synthetic)
-    points = base64.b64encode(view.points[: max(200, int(ALL_POINTS / among))].tobytes()).decode()
-    return Shown(picture_data(np.asarray(picture)), points, round(view.side_m, 3))
+    return Shown(picture_data(np.asarray(picture)), None if cloud is None else small_copy(cloud, among))
+
+
+def small_copy(cloud: Cloud, among: int) -> Preview:
+    """Of a plant whose foot is the origin."""
+    view = preview(
+        cloud.xyz, cloud.attributes.get("organ", np.zeros(len(cloud), int)), cloud.synthetic, soil=0
+    )
+    return view._replace(points=view.points[: points_each(among)].copy())
 
 
 def write_wheat_page(
     path: Path,
     heading: str,
     notes: Sequence[str],
-    photos: pd.DataFrame,
-    stages: pd.DataFrame | None,
+    rows: pd.DataFrame,
     pictures: Sequence[Shown],
+    tabs: Sequence[Tab] = (),
 ) -> None:
-    """Growth curves are drawn if `photos` has a `time`."""
-    days = []
-    if "time" in photos:
-        by_sowing = photos["days_after_sowing"].notna().equals(photos["time"].notna())
-        since_first = (photos["time"] - photos["time"].min()) / pd.Timedelta(days=1)
-        days = ["Days after sowing" if by_sowing else "Days after the first photo"]
-        photos = photos.assign(day=photos["days_after_sowing"] if by_sowing else since_first)
-    data = {
-        "title": heading,
-        "notes": notes,
-        "days": days,
-        "traits": [name for name in TRAITS if name in photos and photos[name].notna().any()],
-        "photos": table_data(photos),
-        "stages": table_data(stages),
-        "pictures": pictures,
-        "colours": {"stem": TRUTH, "leaves": LEAVES},
-    }
-    write_report(path, "wheat", data, viewer=True)
+    """Growth curves are drawn if `rows` has a `time`."""
+    growth = []
+    if "time" in rows:
+        by_sowing = "days_after_sowing" in rows and rows["days_after_sowing"].notna().equals(
+            rows["time"].notna()
+        )
+        when, label = (
+            (rows["days_after_sowing"], "Days after sowing") if by_sowing else (rows["time"], "Date")
+        )
+        growth = growth_tab(rows, when, label, TRAITS)
+    clouds = [
+        p.cloud and p.cloud._replace(in_metres=known)
+        for p, known in zip(pictures, rows["height_m"].notna(), strict=True)
+    ]
+    key = PHOTO_KEY * ("flags" in rows) + BOX_KEY * ("image" in rows) + VIEW_KEY
+    panels = {"clouds": cloud_data(clouds), "pictures": [p.picture for p in pictures], "viewKey": key}
+    write_report(path, heading, notes, rows, ["plant", "image", "time"], [*growth, *tabs], **panels)

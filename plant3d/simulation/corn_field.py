@@ -5,14 +5,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from plant3d.cloud import Cloud
+from plant3d.geometry.terrain import lowest_in_cell
 from plant3d.simulation.corn.maize import grow_maize
 from plant3d.simulation.grass import shoot_traits
 from plant3d.simulation.scanner import Scanner
-from plant3d.simulation.surfaces import Part, Surface, tube
+from plant3d.simulation.surfaces import Part, Surface, sample_surfaces, tube
 
 STATION_HEIGHT_M, STATION_DISTANCE_M = 1.7, 1.2
 SPHERE_RADIUS_M = 0.0725
 STRAY_SHARE = 0.0005
+FOOTPRINT_M = 0.006
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,22 @@ class Field:
         cloud = Scanner(self.stations, beam_step, noise_m).scan(self.surfaces, [], rng)
         stray = rng.random(len(cloud)) < STRAY_SHARE
         return replace(cloud, xyz=cloud.xyz + stray[:, None] * rng.normal(0, 0.2, cloud.xyz.shape))
+
+    def scan_from_above(
+        self,
+        rng: np.random.Generator,
+        returns_per_m2: float = 1000,
+        angle_deg: float = 0.0,
+        noise_m: float = 0.01,
+    ) -> Cloud:
+        """The first returns of parallel beams, as from a drone's LiDAR, at an angle from the vertical."""
+        surfaces = [surface for surface in self.surfaces if surface.part != Part.EQUIPMENT]
+        cloud = sample_surfaces(surfaces, int(3 * sum(s.area() for s in surfaces) / FOOTPRINT_M**2), rng)
+        aimed = cloud.xyz[:, :2] + cloud.xyz[:, 2:] * np.tan(np.radians(angle_deg)) * np.array([0.8, 0.6])
+        hits = lowest_in_cell(aimed, -cloud.xyz[:, 2], FOOTPRINT_M)
+        cloud = cloud.select(hits[rng.random(len(hits)) < returns_per_m2 * FOOTPRINT_M**2])
+        angles = {"scan_angle_rank": np.full(len(cloud), angle_deg, np.int8)}
+        return Cloud(cloud.xyz + rng.normal(0, noise_m, cloud.xyz.shape), cloud.attributes | angles)
 
 
 def ground_height(x: np.ndarray | float, y: np.ndarray | float, slope: float = 0.06) -> np.ndarray:

@@ -73,6 +73,19 @@ def canopy(points: np.ndarray, organ: np.ndarray | None, rng: np.random.Generato
     return kept
 
 
+def inner_row(points: np.ndarray, organ: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
+    """Deep in a plot, only the top is seen, and below it glimpses through the other rows."""
+    rise = (points[:, 2] - points[:, 2].min()) / np.ptp(points[:, 2])
+    waves = np.sin(points @ rng.normal(0, rng.uniform(15, 45), (3, 12)) + rng.uniform(0, 2 * np.pi, 12))
+    openness = waves.sum(axis=1) / np.sqrt(6) + 3 * np.tanh((rise - rng.uniform(0.5, 0.95)) / 0.2).clip(
+        min=-0.5
+    )
+    bearing = rng.uniform(0, 2 * np.pi)
+    station = 3 * np.array([np.cos(bearing), np.sin(bearing), rng.uniform(0.1, 0.4)], dtype=points.dtype)
+    facing = visible(points, points[:0], station, 0.004, 0.02) | (rng.random() < 0.5)
+    return facing & (openness > rng.uniform(-0.9, 0.3)) & (rng.random(len(points)) < rng.uniform(0.4, 1))
+
+
 def slab(points: np.ndarray, organ: np.ndarray | None, rng: np.random.Generator) -> np.ndarray:
     """A flat cut, as made by a post's shadow or by cropping a plant out of its row."""
     depth = points @ (rng.normal(size=3) * [1, 1, 0.6]).astype(points.dtype)
@@ -86,11 +99,12 @@ def whole(points: np.ndarray, organ: np.ndarray | None, rng: np.random.Generator
     return np.ones(len(points), dtype=bool)
 
 
-OCCLUSIONS: dict[str, Occlusion] = {f.__name__: f for f in (holes, tips, canopy, slab, whole)}
+OCCLUSIONS: dict[str, Occlusion] = {f.__name__: f for f in (holes, tips, canopy, inner_row, slab, whole)}
 TRAINING_MIX = {
-    ("holes",): 0.22,
-    ("tips",): 0.24,
+    ("holes",): 0.14,
+    ("tips",): 0.2,
     ("canopy",): 0.33,
+    ("inner_row",): 0.12,
     ("slab",): 0.04,
     ("whole",): 0.08,
     ("holes", "tips"): 0.04,

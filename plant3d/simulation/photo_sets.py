@@ -12,7 +12,7 @@ from plant3d.io.datasets.box_labels import ORGAN_CLASSES
 from plant3d.simulation.orchard.aerial import aerial_photo
 from plant3d.simulation.wheat.leaf_photos import maize_photo, wheat_photo
 
-SIMULATOR_VERSION = 1  # part of the caches' names: raise it whenever the photos change
+SIMULATOR_VERSION = 2  # part of the caches' names: raise it whenever the photos change
 MOST_HELD_OUT = 40
 MAIZE_SHARE = 0.25
 

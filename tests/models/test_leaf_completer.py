@@ -73,7 +73,7 @@ def test_two_guesses_at_one_surface_become_one_thin_sheet():
     centres = torch.tensor([[[0, 0, 0.002], [0, 0, -0.002]]])
     spread = torch.tensor([0.03, 0.02, 0.004]).expand(1, 2, 3)
     patches = Patches(torch.full((1, 2), 30.0), centres, torch.eye(3).expand(1, 2, 3, 3), spread)
-    points, confidence = sheet_points(patches, torch.ones(30, 3))
+    points, confidence, _ = sheet_points(patches, torch.ones(30, 3))
     assert len(points) > 40 and points[:, 2].abs().max() < 0.001
     assert confidence[points.norm(dim=1).argmin()] > confidence[points.norm(dim=1).argmax()]
     assert len(sheet_points(patches._replace(area=patches.area * 1e-6), torch.ones(30, 3))[0]) == 0

@@ -92,7 +92,7 @@ def test_prediction_is_repeatable_and_changes_nothing(rival, batch):
     torch.manual_seed(1)
     with torch.inference_mode():
         assert torch.equal(network(partial.clone()), first)
-        alone, _ = network.propose(partial[1])
+        alone = network.propose(partial[1]).points
     assert first.shape == (2, TARGET_POINTS, 3)
     assert chamfer_distance(alone[None], first[1:]) < 1e-8
     torch.testing.assert_close(network.state_dict(), weights, rtol=0, atol=0)

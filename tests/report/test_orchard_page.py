@@ -2,50 +2,27 @@ import numpy as np
 import pandas as pd
 import shapely
 
-from plant3d.report.orchard_page import write_orchard_page
+from plant3d.report.maps import map_panel
+from plant3d.report.pages import write_report
 
-NAME = "</script><img src=x onerror=alert(1)>"
-READER = """
-const fill = () => document.querySelector("polygon").getAttribute("fill");
-const seen = { crowns: crowns.length, images: document.images.length };
-seen.dots = byId("validation").querySelectorAll("circle").length;
-const before = fill();
-byId("trait").value = "height_m";
-byId("trait").dispatchEvent(new Event("change"));
-seen.recoloured = fill() !== before;
-crowns.at(-1).dispatchEvent(new MouseEvent("click"));
-seen.chosen = document.querySelector("tr.chosen td").textContent;
-map.dispatchEvent(new WheelEvent("wheel", { deltaY: -400, clientX: 200, clientY: 300 }));
-seen.zoomed = map.viewBox.baseVal.width < data.size[0] / 2;
-"""
+COUNT = 10_000
 
 
-def test_the_map_of_a_large_orchard_works_in_a_browser_and_names_stay_text(tmp_path, browse):
-    count = 1200
+def test_all_of_a_large_orchard_is_sorted_and_its_map_moves(tmp_path, reader):
+    places = np.column_stack(np.divmod(np.arange(COUNT), 100)) * 4.0
     trees = pd.DataFrame(
-        {"tree": [*range(1, count), NAME], "lai": np.linspace(1, 3, count), "height_m": -np.arange(count)}
+        {"tree": np.arange(1, COUNT + 1), "lai": np.abs(np.arange(COUNT) - 7776) / 1e3, "flags": ""}
     )
-    write_orchard_page(
-        tmp_path / "report.html",
-        title=NAME,
-        notes=[NAME],
-        tables={
-            "trees": trees,
-            "validation": trees[-7:].assign(reading=2.5),
-            "matches": trees[-7:],
-            "plots": None,
-        },
-        traits=["lai", "height_m"],
-        outlines=shapely.buffer(shapely.points(np.column_stack(np.divmod(np.arange(count), 30))), 0.4),
-        size=np.array([40, 30]),
-        picture=np.zeros((30, 40, 3), np.uint8),
-    )
-    seen = browse(tmp_path / "report.html", READER)
-    assert seen == {
-        "crowns": count,
-        "images": 0,
-        "dots": 7,
-        "recoloured": True,
-        "chosen": NAME,
-        "zoomed": True,
-    }
+    panel = map_panel(places, ["lai"], outlines=shapely.buffer(shapely.points(places), 1.5, quad_segs=3))
+    write_report(tmp_path / "report.html", "Orchard", ["A note"], trees, ["tree"], [], **panel)
+    reader.open(tmp_path / "report.html")
+    reader.button("LAI")
+    reader.find("#rows tbody tr").click()
+    assert reader.texts("#rows tr[aria-selected=true] td")[:2] == ["7777", "0.00"]
+
+    start = reader.js("map.where(0)")
+    reader.actions().drag_and_drop_by_offset(reader.find("#map"), 60, 0).perform()
+    assert reader.js("map.where(0)")[0] - start[0] == 60 and reader.js("state.row") == 7776
+    reader.find("#map").send_keys("+++")
+    reader.click_at("#map", *reader.js("map.where(5050)"))
+    assert reader.texts("#rows tr[aria-selected=true] td")[0] == "5051"

@@ -13,13 +13,14 @@ from torch import Tensor
 from torch.utils.data import Dataset
 
 from plant3d.datamodules.folders.labelled_images import LabelledImage
-from plant3d.datamodules.samples.photo_augmentation import degraded, placed, quarters, relit
+from plant3d.datamodules.samples.photo_augmentation import degraded, placed, quarters, recoloured, relit
 from plant3d.errors import InputError
 from plant3d.io.images import read_image
 from plant3d.predictors.detection import ImagePreparation
 
 KEPT_PIXELS = 500e6  # decoded, in each process
 CROWN_PIXELS, MOST_ZOOM = (12, 170), 2.6
+WIDEST_CROWN = 0.45  # of a view's side
 
 
 class Boxed(NamedTuple):
@@ -103,7 +104,9 @@ class TrainingViews(Dataset[tuple[Tensor, Tensor]]):
         mosaic: float,
         augment: bool,
         seed: int,
+        recolour: float = 0.0,
     ) -> None:
+        self.recolour = recolour
         self.images, self.chances, self.side, self.tiled = (
             images,
             chances,
@@ -122,6 +125,8 @@ class TrainingViews(Dataset[tuple[Tensor, Tensor]]):
             boxed = self.images[rng.choice(len(self.images), p=self.chances)]
             pose = (self._from_above if self.tiled else self._from_the_side)(boxed, np.array(size), rng)
             view, boxes, kept = placed(boxed.image, boxed.boxes, (size[0], size[1]), *pose)
+            if self.recolour and rng.random() < self.recolour:
+                view = recoloured(view, rng)
             canvas.paste(relit(view, rng) if self.augment else view, (left, top))
             targets.append(np.column_stack([boxed.classes, boxes + np.tile([left, top], 2)])[kept])
         pixels = degraded(canvas, rng) if self.augment else np.array(canvas)
@@ -131,7 +136,10 @@ class TrainingViews(Dataset[tuple[Tensor, Tensor]]):
         """Any part at any turn, with crowns of any size that the detector's pyramid will show it."""
         sides = boxed.boxes[:, 2:] - boxed.boxes[:, :2]
         usual = float(np.median(sides.max(axis=1))) if len(sides) else 40.0
-        smallest, largest = CROWN_PIXELS[0] / usual, min(CROWN_PIXELS[1] / usual, MOST_ZOOM)
+        smallest, largest = (
+            CROWN_PIXELS[0] / usual,
+            min(min(CROWN_PIXELS[1], WIDEST_CROWN * self.side) / usual, MOST_ZOOM),
+        )
         # So small that the view would be mostly blank, an image teaches little.
         smallest = min(max(smallest, 0.8 * size.min() / max(boxed.image.size)), largest)
         scale = np.exp(rng.uniform(np.log(smallest), np.log(largest)))

@@ -5,6 +5,7 @@ Points are (N, 3) float32 in the plant's frame, where the stem is the z axis and
 
 import numpy as np
 
+from plant3d.geometry.neighbourhoods import neighbours, pca_planes
 from plant3d.geometry.plant.leaves import lowness
 from plant3d.simulation.occlusion import turned
 
@@ -34,8 +35,22 @@ def reshape_leaves(points: np.ndarray, organ: np.ndarray, rng: np.random.Generat
     freedom = np.minimum(reach / 0.08, 1)  # leaves still wrapped in the whorl move with it
     offset[:, 2] -= per_leaf(rng.normal(0.05, 0.2), 0.2) * along * along * freedom
     offset = turned(offset, freedom * (per_leaf(0, 0.25) + per_leaf(0, 0.3) * along))
+    if rng.random() < 0.15:
+        low_down = bases[:, 2] < np.quantile(bases[:, 2], rng.uniform(0.2, 0.7))
+        offset = _hanging(offset, organ, low_down * rng.uniform(0, 1.5, organs))
     base[:, 2] *= np.exp(rng.uniform(-0.2, 0.7))
     return base + offset
+
+
+def _hanging(offset: np.ndarray, organ: np.ndarray, angles: np.ndarray) -> np.ndarray:
+    """Offsets (N, 3) from the leaves' bases, with each leaf bent down by its one of the `angles`, as old ones are."""
+    flat = offset[:, 0] + 1j * offset[:, 1]
+    bearing = np.exp(1j * np.angle(np.bincount(organ, flat.real) + 1j * np.bincount(organ, flat.imag)))[organ]
+    flat = flat / bearing
+    side_view = flat.real + 1j * offset[:, 2]
+    side_view *= np.exp(-1j * angles[organ] * np.tanh(np.abs(side_view) / 0.2))
+    flat = (side_view.real + 1j * flat.imag) * bearing
+    return np.column_stack([flat.real, flat.imag, side_view.imag]).astype(offset.dtype)
 
 
 def warp(points: np.ndarray, rng: np.random.Generator, stretch: bool = True) -> np.ndarray:
@@ -51,9 +66,16 @@ def warp(points: np.ndarray, rng: np.random.Generator, stretch: bool = True) -> 
 
 
 def degrade(points: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Now and then thin a scan that is in random order, and add noise and stray points to it."""
+    """Now and then thin a scan that is in random order, thicken it, and add noise and stray points."""
     if rng.random() < 0.15:
         points = points[: int(FEWEST_POINTS * 10 ** rng.random())]
+    if rng.random() < 0.12:  # photogrammetry and carving give a blade two faces
+        normals = pca_planes(points, neighbours(points, 10)[1]).normal
+        depths = rng.choice([-1, 1], (len(points), 1)) * rng.uniform(0.002, 0.01)
+        points = points + normals * depths.astype(points.dtype)
+    if rng.random() < 0.05:
+        voxel = rng.uniform(0.003, 0.009)
+        points = (points / voxel).round() * voxel
     if rng.random() < 0.15:
         points = points + rng.standard_normal(points.shape, dtype=np.float32) * rng.uniform(0, 0.004)
     if rng.random() < 0.08:

@@ -22,6 +22,7 @@ from plant3d.geometry.plant.normalisation import Frame, plant_frame
 from plant3d.geometry.sampling import random_subset
 from plant3d.io import read
 from plant3d.predictors.corn_completion import Preparation
+from plant3d.simulation.corn.clutter import clutter
 from plant3d.simulation.corn.dataset import COMPLETE_POINTS, PARTIAL_POINTS
 from plant3d.simulation.corn.maize import growth_stage
 from plant3d.simulation.occlusion import occlude
@@ -54,11 +55,22 @@ def load_plant(plant: Plant, most: int) -> tuple[np.ndarray, np.ndarray | None, 
         scans = {f"{plant.name}/{path.stem}": _as_stored(path) for path in plant.partials}
         return (xyz := _as_stored(plant.complete))[random_subset(len(xyz), most)], None, scans
     whole = _measurable(plant.complete, plant.up)
-    chosen = random_subset(len(whole.xyz), most)
-    xyz, labels = whole.xyz[chosen], whole.cloud.attributes.get("organ")
-    organ = None
-    if labels is not None and labels.ndim == 1 and labels.dtype.kind in "iuf":
-        numbers = np.append(np.nan_to_num(labels[whole.measured][chosen]).clip(min=0), 0)
+    labels, organ = whole.cloud.attributes.get("organ"), None
+    labels = (
+        labels[whole.measured]
+        if labels is not None and labels.ndim == 1 and labels.dtype.kind in "iuf"
+        else None
+    )
+    # In our own results, -1 marks the pot and whatever else is no part of the plant.
+    own = (
+        np.arange(len(whole.xyz))
+        if labels is None or not (labels > 0).any()
+        else np.flatnonzero(~(labels < 0))
+    )
+    chosen = own[random_subset(len(own), most)]
+    xyz = whole.xyz[chosen]
+    if labels is not None:
+        numbers = np.append(np.nan_to_num(labels[chosen]).clip(min=0), 0)
         organ = np.unique(numbers, return_inverse=True)[1][:-1].astype(np.int16)
     ready = {path.stem: _measurable(path, plant.up) for path in plant.partials}
     return xyz, organ, {n: whole.frame.to_local(scan.cloud.xyz[scan.measured]) for n, scan in ready.items()}
@@ -162,6 +174,8 @@ class TrainingPairs(Dataset[tuple[Tensor, Tensor]]):
                 complete /= max(np.ptp(column) for column in complete.T)
             partial = complete[occlude(complete, organ, rng)]
         if augment:
+            if rng.random() < 0.06:
+                partial = rng.permutation(np.concatenate([partial, clutter(complete, rng)]))
             tilt = lean(rng)
             partial, complete = degrade(partial, rng) @ tilt, complete @ tilt
         frame = self.preparation.frame(partial, complete)

@@ -14,8 +14,10 @@ from plant3d.datamodules.samples.cloud_augmentation import degrade, lean, reshap
 from plant3d.datamodules.samples.completion import TrainingPairs, load_plant, scan_labels
 from plant3d.errors import InputError
 from plant3d.geometry.sampling import spread_sample
+from plant3d.models.organs.organ_labeller import CLUTTER
 from plant3d.predictors.corn_completion import INPUT_SPACING
 from plant3d.predictors.corn_organs import FOREIGN
+from plant3d.simulation.corn.clutter import clutter
 from plant3d.simulation.corn.dataset import COMPLETE_POINTS
 from plant3d.simulation.occlusion import occlude, turned
 
@@ -57,7 +59,7 @@ class LabelledPlants(Dataset[LabelledPlant]):
 
 
 class LabelledSamples(TrainingPairs):
-    """Points (N, 3) in the network's frame with their labels (N,): whole, scanned, completed or cut from a row."""
+    """Points (N, 3) in the network's frame with their labels (N,): whole, scanned, completed, or with other things."""
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self.seed, index])
@@ -67,10 +69,9 @@ class LabelledSamples(TrainingPairs):
                 points, organ = _scanned(points, organ, rng)
             if rng.random() < 0.3:
                 pieces = _pieces_of(*self._plant(rng), rng) if rng.random() < 0.85 else _soil(points, rng)
-                pieces = pieces[: len(points) // 2]
-                order = rng.permutation(len(points) + len(pieces))
-                points = np.concatenate([points, pieces])[order]
-                organ = np.append(organ, np.full(len(pieces), FOREIGN))[order]
+                points, organ = _among(points, organ, pieces, FOREIGN, rng)
+            if rng.random() < 0.25:
+                points, organ = _among(points, organ, clutter(points, rng), CLUTTER, rng)
             points = degrade(points, rng) @ lean(rng)
             organ = np.resize(organ, len(points))  # strays are copies of the first points
         points = self.preparation.frame(points).apply(points)
@@ -84,6 +85,14 @@ class LabelledSamples(TrainingPairs):
         if self.augment:
             points = warp(reshape_leaves(points, organ, rng) if rng.random() < 0.8 else points, rng)
         return points / max(np.ptp(column) for column in points.T), organ
+
+
+def _among(
+    points: np.ndarray, organ: np.ndarray, others: np.ndarray, label: int, rng: np.random.Generator
+) -> tuple[np.ndarray, np.ndarray]:
+    others = others[: len(points) // 2]
+    order = rng.permutation(len(points) + len(others))
+    return np.concatenate([points, others])[order], np.append(organ, np.full(len(others), label))[order]
 
 
 def _scanned(

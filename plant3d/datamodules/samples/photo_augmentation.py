@@ -3,7 +3,7 @@
 import io
 
 import numpy as np
-from PIL import Image, ImageFilter
+from PIL import Image, ImageFilter, ImageStat
 from scipy.spatial.transform import Rotation
 
 from plant3d.geometry.boxes import box_areas
@@ -58,6 +58,21 @@ def relit(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     matrix = np.column_stack([mix, np.full(3, (1 - contrast) * rng.uniform(20, 130))])
     gamma = 255.5 * np.linspace(0, 1, 256) ** rng.lognormal(0, 0.22)
     return image.convert("RGB", tuple(matrix.ravel())).point(gamma.astype(int).tolist() * 3)
+
+
+def recoloured(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    """As another camera, season or satellite might show it: so changed that only shape and pattern can be trusted."""
+    hue = Rotation.from_rotvec(
+        np.full(3, rng.normal(0, 0.25) if rng.random() < 0.7 else rng.uniform(0, 3.6))
+    ).as_matrix()
+    saturation, contrast = (
+        rng.choice([0, 0.5, 1, 1.5], p=[0.15, 0.3, 0.35, 0.2]),
+        np.exp(rng.uniform(-1, 0.5)),
+    )
+    mix, mean = (saturation * hue + (1 - saturation) * GREY) * contrast, np.mean(ImageStat.Stat(image).mean)
+    matrix = np.column_stack([mix, np.full(3, mean * (rng.lognormal(-0.1, 0.25) - contrast))])
+    image = image.convert("RGB", tuple(matrix.ravel()))
+    return image.filter(ImageFilter.GaussianBlur(rng.uniform(0.6, 1.8))) if rng.random() < 0.4 else image
 
 
 def degraded(image: Image.Image, rng: np.random.Generator) -> np.ndarray:

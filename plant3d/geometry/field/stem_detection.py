@@ -6,6 +6,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from plant3d.geometry.field.hidden_stems import FEWEST_STEMS, hidden_feet
 from plant3d.geometry.field.vegetation import Vegetation
 
 # Lengths are shares of the canopy's height.
@@ -18,10 +19,15 @@ STEEP = 0.5  # the largest upward part of the normal of an upright surface
 LEANS = np.arange(-3, 4) * 0.05
 WHOLE_SUPPORT, CLEAR_SUPPORT, FAIR_SUPPORT, LEAST_SUPPORT = 0.85, 0.7, 0.55, 0.22
 CLOSEST, CLOSEST_M = 0.05, 0.09
+AROUND, ONE_SIDED = (0.05, 0.25), (0.4, 0.72)  # the mean resultant length of bearings; more for a sure line
+SURE_SUPPORT, IN_ROW = 0.94, 1.3
 
 
 class Stems(NamedTuple):
-    """S stems: their feet (S, 3) on the terrain, their leans (S, 2) as slopes, and their support (S,) from 0 to 1."""
+    """S stems: their feet (S, 3) on the terrain, their leans (S, 2) as slopes, and their support (S,) from 0 to 1.
+
+    Without support a stem was not seen, and follows from its leaves and its row.
+    """
 
     feet: np.ndarray
     leans: np.ndarray
@@ -62,7 +68,11 @@ def find_stems(vegetation: Vegetation) -> Stems:
     stems = Stems(np.column_stack([feet, vegetation.terrain.at(feet)]), leans, support)
     stems = stems.select(support > LEAST_SUPPORT)
     stems = distinct(stems, min(CLOSEST * canopy, CLOSEST_M), float(levels[LAYERS // 3]))
-    return stems.select(_believable(stems))
+    stems = stems.select(~_hanging(stems, vegetation))
+    stems = stems.select(_believable(stems))
+    xy = hidden_feet(vegetation, stems.feet[:, :2])
+    hidden = Stems(np.column_stack([xy, vegetation.terrain.at(xy)]), np.zeros_like(xy), np.zeros(len(xy)))
+    return Stems(*map(np.concatenate, zip(stems, hidden, strict=True)))
 
 
 def distinct(stems: Stems, closest: float, height: float) -> Stems:
@@ -73,6 +83,33 @@ def distinct(stems: Stems, closest: float, height: float) -> Stems:
     for better, worse in sorted(pairs):
         kept[worse] &= not kept[better]
     return stems.select(kept)
+
+
+def _hanging(stems: Stems, vegetation: Vegetation) -> np.ndarray:
+    """(S,) mask of the leaves that hang to the soil: they stand in no row, and have a plant on one side only."""
+    clear = stems.select(stems.support > CLEAR_SUPPORT)
+    if len(clear.feet) < FEWEST_STEMS:
+        return np.zeros(len(stems.feet), dtype=bool)
+    spacing = np.median(KDTree(clear.feet[:, :2]).query(clear.feet[:, :2], 2)[0][:, 1])
+    steps = (clear.feet[:, :2] - stems.feet[:, None, :2]) @ [1, 1j] / spacing
+    own, other = np.nonzero((np.abs(steps) > 0.5) & (np.abs(steps) < 4))
+    steps, votes = steps[own, other], clear.support[other] ** 2
+    in_line = [
+        np.abs((steps * np.exp(-1j * angle)).imag) < 0.22 for angle in np.radians(np.arange(0, 180, 2))
+    ]
+    along = max(in_line, key=lambda pairs: (votes * stems.support[own] ** 4) @ pairs)
+    doubted = np.bincount(own, votes * along, len(stems.feet)) < IN_ROW
+    near, far = np.multiply(AROUND, vegetation.canopy)
+    tree = KDTree(vegetation.points[:, :2], balanced_tree=False)
+    for stem, place in zip(
+        np.flatnonzero(doubted), stems.at(TOP / 2 * vegetation.canopy)[doubted], strict=True
+    ):
+        offsets = (tree.data[tree.query_ball_point(place, far)] - place) @ [1, 1j]
+        offsets = offsets[np.abs(offsets) > near]
+        doubted[stem] = np.abs((offsets / np.abs(offsets)).sum()) >= ONE_SIDED[
+            int(stems.support[stem] > SURE_SUPPORT)
+        ] * len(offsets)
+    return doubted
 
 
 def _believable(stems: Stems) -> np.ndarray:

@@ -1,5 +1,7 @@
 """The traits of one labelled plant, named as the columns of `plants.csv` and `leaves.csv`."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy.spatial.distance import cdist
 
@@ -15,6 +17,8 @@ PLANT_TRAITS = (
     "leaf_area_m2",
     "measured_leaf_area_m2",
     "synthetic_share",
+    "leaf_area_m2_low",
+    "leaf_area_m2_high",
 )
 LEAF_TRAITS = (
     "length_m",
@@ -33,16 +37,37 @@ WIDEST_BLADE_M = 0.2  # what is wider is several leaves
 Traits = dict[str, float]
 
 
+class Measures(NamedTuple):
+    """The plant's traits with its foot's `x` and `y`, each leaf's, (S, 3) midribs by leaf, and the soil's height."""
+
+    plant: Traits
+    leaves: list[Traits]
+    midribs: dict[int, np.ndarray]
+    ground: float
+
+    def renumbered(self, numbers: np.ndarray) -> "Measures":
+        """With the leaf `n` called `numbers[n]`."""
+        leaves = [leaf | {"leaf": int(numbers[int(leaf["leaf"])])} for leaf in self.leaves]
+        midribs = {int(numbers[leaf]): line for leaf, line in self.midribs.items()}
+        return self._replace(leaves=sorted(leaves, key=lambda leaf: leaf["leaf"]), midribs=midribs)
+
+
 def measure_traits(
-    xyz: np.ndarray, organ: np.ndarray, synthetic: np.ndarray, frame: Frame, ground: float | None = None
-) -> tuple[Traits, list[Traits]]:
-    """The plant's traits with its foot's `x` and `y`, and each leaf's, from the lowest up.
+    xyz: np.ndarray,
+    organ: np.ndarray,
+    synthetic: np.ndarray,
+    frame: Frame,
+    ground: float | None = None,
+    undrawn: np.ndarray | float = 0.0,
+) -> Measures:
+    """Measure one labelled plant.
 
     Args:
         xyz: (N, 3) points in metres with z up.
         organ: (N,) 0 on the stem, and 1 and up, without gaps, on the leaves.
         synthetic: (N,) true for added points.
         ground: The soil's height, if known; otherwise that of the stem's foot.
+        undrawn: (leaves + 1,) the area in m² that each organ is expected to have besides these points.
     """
     size, up = float(frame.scale[0]), frame.rotation[2]
     measured = xyz[~synthetic]
@@ -61,13 +86,15 @@ def measure_traits(
 
     whole, leaf_of, areas = sheets(organ_of > 0)
     seen = np.minimum(areas, sheets((organ_of > 0) & ~added)[2]) if added.any() else areas
-    leaves = []
+    areas = areas + undrawn
+    leaves, midribs = [], {}
     for number in range(1, organ.max() + 1):
         row = dict.fromkeys(LEAF_TRAITS, np.nan) | {"area_m2": areas[number]}
         row["synthetic_share"] = _share_added(seen[number], areas[number])
         leaf = measure_leaf(whole.points[leaf_of == number], whole.area[leaf_of == number])
         if leaf and leaf.width * size < WIDEST_BLADE_M:
-            base = frame.invert(leaf.midrib[0])[2] - ground
+            midribs[number] = frame.invert(leaf.midrib)
+            base = midribs[number][0, 2] - ground
             heading = (leaf.midrib[len(leaf.midrib) // 4] * [1, 1, 0]) @ frame.rotation
             row |= {
                 "length_m": leaf.length * size,
@@ -87,7 +114,7 @@ def measure_traits(
         "measured_leaf_area_m2": float(seen.sum()),
         "synthetic_share": _share_added(seen.sum(), areas.sum()),
     }
-    return plant, leaves
+    return Measures(dict.fromkeys(PLANT_TRAITS, np.nan) | plant, leaves, midribs, ground)
 
 
 def _share_added(seen: float, whole: float) -> float:

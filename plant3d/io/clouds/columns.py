@@ -26,6 +26,8 @@ _SPELLINGS = {
     "intensity": "intensity scalar_intensity",
     "classification": "classification scalar_classification",
     "synthetic": "synthetic scalar_synthetic",
+    "organ": "organ scalar_organ",
+    "confidence": "confidence scalar_confidence",
     "withheld": "withheld scalar_withheld",
 }
 _STANDARD = {spelling: name for name, spellings in _SPELLINGS.items() for spelling in spellings.split()}

@@ -1,4 +1,4 @@
-"""A CSV file or a workbook as rows of text."""
+"""A CSV file, a workbook or a GIS's layer as rows of text."""
 
 import csv
 import datetime
@@ -13,6 +13,7 @@ from plant3d.errors import InputError
 
 MOST_BYTES, MOST_TITLE_LINES = 200_000_000, 1000
 WORKBOOKS = (".xlsx", ".xlsm")
+LAYERS, LAYER_CRS = (".gpkg", ".shp"), "layer_crs"
 SEPARATORS = ",;\t|"
 Cells = list[str]
 
@@ -30,7 +31,8 @@ def read_grid(path: Path, is_header: Callable[[Cells], bool]) -> Grid | None:
     """The table under the first line that `is_header`, if there is one."""
     try:
         _check_size(path, path.stat().st_size)
-        return (_from_workbook if path.suffix.lower() in WORKBOOKS else _from_text)(path, is_header)
+        readers = dict.fromkeys(WORKBOOKS, _from_workbook) | dict.fromkeys(LAYERS, _from_layer)
+        return readers.get(path.suffix.lower(), _from_text)(path, is_header)
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
     except (UnicodeDecodeError, csv.Error) as error:
@@ -40,6 +42,25 @@ def read_grid(path: Path, is_header: Callable[[Cells], bool]) -> Grid | None:
 def _check_size(path: Path, size: int) -> None:
     if size > MOST_BYTES:
         raise InputError(f"{path} has over {MOST_BYTES // 10**6} MB. Check that it is the table you meant.")
+
+
+def _from_layer(path: Path, is_header: Callable[[Cells], bool]) -> Grid | None:
+    """Its attributes, with each point or outline's middle as `x` and `y`, in the CRS under `LAYER_CRS`."""
+    import shapely
+
+    from plant3d.io.layers import read_layer
+
+    geometries, properties, crs = read_layer(path, ["Point", "Polygon"])
+    fields = [name for name in next(iter(properties), {}) if name.lower() not in ("x", "y", "z")]
+    places = shapely.get_coordinates(shapely.centroid(geometries)).tolist()
+    rows = [
+        (
+            number,
+            [*("" if row[name] is None else str(row[name]) for name in fields), *map(str, xy), crs or ""],
+        )
+        for number, (row, xy) in enumerate(zip(properties, places, strict=True), start=1)
+    ]
+    return Grid(header, rows, None) if is_header(header := [*fields, "x", "y", LAYER_CRS]) else None
 
 
 def _from_text(path: Path, is_header: Callable[[Cells], bool]) -> Grid | None:

@@ -1,12 +1,28 @@
 """What the completion task and predictor ask of every network."""
 
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 GRIDDING_LOSS_SCALE, GRIDDING_LOSS_WEIGHT = 128, 0.1
 NEAR_COPY = 0.006  # of the plant's size: a point this close to a measured one adds nothing
+
+
+class Proposal(NamedTuple):
+    """What a network makes of one plant.
+
+    Attributes:
+        points: (M, 3).
+        confidence: (M,) the chance that each lies within 1% of the true surface, if the network knows it.
+        missing: (C, 4) places, each with the area that is expected to be missing there, also where it is too
+            doubtful to draw.
+    """
+
+    points: Tensor
+    confidence: Tensor | None = None
+    missing: Tensor | None = None
 
 
 class CompletionNetwork(nn.Module, ABC):
@@ -40,9 +56,9 @@ class CompletionNetwork(nn.Module, ABC):
             step: Optimiser steps taken so far.
         """
 
-    def propose(self, partial: Tensor) -> tuple[Tensor, Tensor | None]:
-        """One plant's (input_points, 3) to (M, 3) points and, if the network has them, (M,) confidences."""
-        return self(partial[None])[0], None
+    def propose(self, partial: Tensor) -> Proposal:
+        """From one plant's (input_points, 3)."""
+        return Proposal(self(partial[None])[0])
 
     def one_pass(self, partial: Tensor) -> object:
         """The work on (B, input_points, 3) whose operations are counted when networks are compared."""

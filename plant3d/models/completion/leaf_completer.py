@@ -5,7 +5,7 @@ from torch import Tensor
 
 from plant3d.errors import check_settings
 from plant3d.models.blocks.anchor_network import AnchorNetwork, full_precision
-from plant3d.models.completion.base import CompletionNetwork
+from plant3d.models.completion.base import CompletionNetwork, Proposal
 from plant3d.models.completion.patch_head import PatchHead
 from plant3d.models.completion.patches import Patches, missing_surface
 from plant3d.models.completion.second_round import SecondRound
@@ -84,8 +84,8 @@ class LeafCompleter(AnchorNetwork, CompletionNetwork):
         with full_precision(partial):
             return torch.cat([partial, self.patches(partial).centre], dim=1)
 
-    def propose(self, partial: Tensor) -> tuple[Tensor, Tensor]:
-        """Added points only, drawn from the mean of two tta_passes: on the plant, and on its mirror image."""
+    def propose(self, partial: Tensor) -> Proposal:
+        """Added points only, drawn from the mean of two passes: on the plant, and on its mirror image."""
         mirror = partial.new_tensor([[[1, 1, 1]], [[1, -1, 1]]])
         with full_precision(partial):
             # Reversing the points gives the second pass other anchors too.

@@ -10,8 +10,8 @@ import torch
 from torch import Tensor
 
 from plant3d.geometry.sampling import voxel_downsample
-from plant3d.models.completion.base import NEAR_COPY
-from plant3d.models.completion.patches import Patches, missing_share, monomials
+from plant3d.models.completion.base import NEAR_COPY, Proposal
+from plant3d.models.completion.patches import VOXEL, Patches, missing_share, monomials
 from plant3d.ops import nearest
 
 GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
@@ -28,14 +28,11 @@ SLICE = 288  # candidates; a multiple of 12
 NEGLIGIBLE = 0.002  # of the intensity
 
 
-def sheet_points(patches: Patches, measured: Tensor) -> tuple[Tensor, Tensor]:
-    """One plant's patches (B = 1) and measured points (N, 3) to points (M, 3) and their confidences (M,).
-
-    A confidence estimates the chance that the point lies within 1% of the true surface.
-    """
+def sheet_points(patches: Patches, measured: Tensor) -> Proposal:
+    """From one plant's patches (B = 1) and its measured points (N, 3)."""
     likely = torch.nonzero(patches.area[0] > FAINTEST_PATCH).mT
     if not likely.numel():
-        return measured[:0], measured[:0, 0]
+        return Proposal(measured[:0], measured[:0, 0], measured.new_empty(0, 4))
     patches = patches.select(likely)
     cells = (patches.centre[0] / 0.2).floor()
     patches = _thinnest_axis_last(
@@ -48,7 +45,8 @@ def sheet_points(patches: Patches, measured: Tensor) -> tuple[Tensor, Tensor]:
     intensity, order = (intensity / missing_share(gap).clamp(min=0.35)).sort(descending=True, stable=True)
     points, area, gap = points[order], area[order], gap[order]
     chosen = _choose(*(values.cpu().numpy() for values in (points, intensity, area, gap)))
-    return points[chosen], (intensity / (intensity + DOUBT * (gap + BLUR)))[chosen]
+    confidence = intensity / (intensity + DOUBT * (gap + BLUR))
+    return Proposal(points[chosen], confidence[chosen], torch.column_stack([points, area * VOXEL**2]))
 
 
 def _thinnest_axis_last(patches: Patches) -> Patches:

@@ -12,6 +12,7 @@ from plant3d.models.blocks.stem_attention import Anchors
 from plant3d.ops import gather_points, knn
 
 KINDS = ("foreign", "stem", "leaf")  # a label of -1, of 0, and of 1 and up
+CLUTTER = -2  # the label of foreign points that are no plant at all: a stake, a pot's rim or a clump
 VOTERS = 6
 VOTE_WIDTH = 24
 TAUGHT_POINTS = 512
@@ -27,6 +28,7 @@ class OrganPrediction(NamedTuple):
         voters: (B, Q, VOTERS) each queried point's nearest anchors.
         votes: (B, Q, VOTERS) logits of which of them shares the point's organ.
         anchors: (B, T) the input points that are the anchors.
+        clutter: (B, T) logits of being no plant at all.
     """
 
     kinds: Tensor
@@ -35,6 +37,7 @@ class OrganPrediction(NamedTuple):
     voters: Tensor
     votes: Tensor
     anchors: Tensor
+    clutter: Tensor
 
 
 class OrganLabeller(AnchorNetwork):
@@ -44,16 +47,25 @@ class OrganLabeller(AnchorNetwork):
         width: Channels of a token; a multiple of 32.
         depth: Attention blocks.
         tokens: Anchors on the plant.
+        clutter: Also learn to tell stakes, pots' rims and clumps from plants.
     """
 
     FIELDS = (len(KINDS), 6, 6, 8, 1, 1)
 
-    def __init__(self, width: int = 128, depth: int = 8, tokens: int = 256, input_points: int = 2048) -> None:
+    def __init__(
+        self,
+        width: int = 128,
+        depth: int = 8,
+        tokens: int = 256,
+        input_points: int = 2048,
+        clutter: bool = False,
+    ) -> None:
         super().__init__(width, depth, tokens, input_points)
         self.hidden = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.SiLU())
         self.output = nn.Linear(2 * width, sum(self.FIELDS))
         self.vote_output = nn.Linear(2 * width, 2 * VOTE_WIDTH)
         self.vote_offsets = nn.Linear(6, VOTE_WIDTH, bias=False)
+        self.clutter_output = nn.Linear(2 * width, 1) if clutter else None
 
     def forward(self, points: Tensor, queries: Tensor | None = None) -> OrganPrediction:
         """(B, input_points, 3) plants in their frames, and (B, Q, 3) points on them to label: by default, those."""
@@ -72,15 +84,15 @@ class OrganLabeller(AnchorNetwork):
             apart = (norms + norms.mT - 2 * place @ place.mT).clamp(min=0).add(0.05).sqrt()
             sharpness = 2.5 * sharpness.sigmoid() + 0.5
             together = 4 + bias + bias.mT - apart * sharpness * sharpness.mT
-            return OrganPrediction(
-                kinds, together, landmarks, *self._votes(features, anchors, plane, queries), index
-            )
+            clutter = self.clutter_output(features) - 3 if self.clutter_output else torch.full_like(bias, -20)
+            votes = self._votes(features, anchors, plane, queries)
+            return OrganPrediction(kinds, together, landmarks, *votes, index, clutter[..., 0])
 
     def one_pass(self, points: Tensor) -> object:
         return self(points)
 
     def losses(self, points: Tensor, organ: Tensor) -> dict[str, Tensor]:
-        """(B, N, 3) points in random order with (B, N) labels: -1 foreign, 0 stem, 1 and up leaves."""
+        """(B, N, 3) points in random order with (B, N) labels: `CLUTTER`, -1 foreign, 0 stem, 1 and up leaves."""
         prediction = self(points, points[:, :TAUGHT_POINTS])
         own = organ.gather(1, prediction.anchors)
         same = own[:, :, None] == own[:, None]
@@ -99,6 +111,10 @@ class OrganLabeller(AnchorNetwork):
             "landmarks": 8 * _mean(misses, leaf),
             "votes": _mean(votes, right.any(dim=-1)),
         }
+        if self.clutter_output:
+            terms["clutter"] = 3 * binary_cross_entropy_with_logits(
+                prediction.clutter, (own == CLUTTER).float()
+            )
         return {"loss": torch.stack(list(terms.values())).sum(), **terms}
 
     def _votes(

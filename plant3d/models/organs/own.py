@@ -24,12 +24,12 @@ class OwnLabeller(Adapter, nn.Module):
         return self(points)
 
     def losses(self, points: Tensor, organ: Tensor) -> dict[str, Tensor]:
-        """Cross-entropy, once each leaf is matched to an output by the Hungarian method. Labels of -1 are left out."""
+        """Cross-entropy, once the Hungarian method has matched leaves to outputs. Foreign points are left out."""
         if own := self.own_losses(points, organ):
             return own
         logits = self(points)
         matched = torch.stack([_matched(*plant) for plant in zip(logits.detach(), organ.long(), strict=True)])
-        return {"loss": cross_entropy(logits.mT, matched, ignore_index=-1)}
+        return {"loss": cross_entropy(logits.mT, matched.clamp(min=-1), ignore_index=-1)}
 
 
 def _matched(logits: Tensor, organ: Tensor) -> Tensor:

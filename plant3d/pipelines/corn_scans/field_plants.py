@@ -4,28 +4,35 @@ Stems are agreed for the whole field before any point is given to one, and each 
 alone. So no plant is split or doubled at a tile's edge.
 """
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from tqdm import tqdm
 
+from plant3d.geometry.field.canopy import CELL, canopy_cells, found_share, is_from_above
 from plant3d.geometry.field.instance_segmentation import segment_instances
 from plant3d.geometry.field.station_alignment import StationAlignment
 from plant3d.geometry.field.stem_detection import CLOSEST_M, Stems, distinct, find_stems
 from plant3d.geometry.field.vegetation import find_vegetation
+from plant3d.geometry.terrain import TerrainModel, fit_terrain
 from plant3d.geometry.tiles import Box
 from plant3d.pipelines.batches import plant_pool
-from plant3d.pipelines.corn_scans.field_scan import FieldScan
+from plant3d.pipelines.corn_scans.field_scan import FieldScan, slant_of, station_of
 from plant3d.pipelines.corn_scans.flags import plant_flags
-from plant3d.pipelines.corn_scans.tables import Measured, placed
+from plant3d.pipelines.corn_scans.tables import Measured, placed, preview_of
+from plant3d.pipelines.trials.flags import raised
 from plant3d.predictors.phenotyper import Phenotyper
-from plant3d.report.trait_page import preview
 
 TILE_POINTS = 2_500_000
 FEWEST_POINTS = 100
 FEWEST_LEAVES = 2
+DENSE = (
+    500  # points in a cell of the store; with fewer, sifting for vegetation leaves too little of the ground
+)
+LEAST_CANOPY_M2, LEAST_CLEAR = 0.5, 0.7
 
 
 class Added(NamedTuple):
@@ -46,6 +53,7 @@ class FieldPlants:
         organ: (slots,) its organ, or -1 if it is no part of a plant.
         measured: By stem, for those that turned out to be plants, with `x` and `y` in the files' coordinates.
         added: By stem, for the same.
+        canopy: From `canopy_cells`.
     """
 
     feet: np.ndarray
@@ -53,12 +61,19 @@ class FieldPlants:
     organ: np.ndarray
     measured: dict[int, Measured]
     added: dict[int, Added]
+    canopy: pd.DataFrame = field(default_factory=pd.DataFrame)
+    from_above: bool = False
+
+    @property
+    def canopy_only(self) -> bool:
+        """There is a stand, though no plant was measured."""
+        return not self.measured and (self.canopy["top"] > 0).sum() * CELL**2 > LEAST_CANOPY_M2
 
 
 def measure_field(scan: FieldScan, models: Phenotyper, check: bool) -> FieldPlants:
     reach = float(np.clip(0.7 * scan.tallest, 0.4, 1.3))
     tiles = scan.points.tiles(TILE_POINTS, longest=max(4.0, 12 * scan.height), shortest=2 * reach)
-    stems = _find_stems(scan, tiles, reach, check)
+    stems, terrains = _find_stems(scan, tiles, reach, check)
     plants = FieldPlants(
         stems.feet, np.full(scan.points.slots, -1, np.int32), np.full(scan.points.slots, -1, np.int8), {}, {}
     )
@@ -71,15 +86,41 @@ def measure_field(scan: FieldScan, models: Phenotyper, check: bool) -> FieldPlan
                 own = tile.holds(points) & (vegetation.voxel_of >= 0)
                 plants.stem[slots[own]] = np.append(near, -1)[owner[vegetation.voxel_of[own]]]
     _measure(scan, stems, tiles, reach, models, plants)
+    plants.canopy = pd.concat(_canopy(scan, tiles, terrains, plants.organ), ignore_index=True)
+    # Stations on the ground may spread their returns evenly too, but only they show most of the stems.
+    plants.from_above = is_from_above(plants.canopy) and found_share(plants.canopy) < LEAST_CLEAR
+    if plants.from_above:  # the few plants that were found are no fair sample
+        plants.measured.clear()
+        plants.canopy["in_plants"] = 0.0
     return plants
 
 
-def _find_stems(scan: FieldScan, tiles: list[Box], reach: float, check: bool) -> Stems:
+def _canopy(
+    scan: FieldScan, tiles: list[Box], terrains: list[TerrainModel | None], organ: np.ndarray
+) -> Iterator[pd.DataFrame]:
+    dense = scan.points.usual_count() > DENSE
+    for tile, terrain in zip(_progress(tiles, "Measuring the canopy"), terrains, strict=True):
+        points, tags, slots = scan.points.load(tile.widened(1.0))
+        own = tile.holds(points)
+        if len(points) < FEWEST_POINTS:
+            heights = np.zeros(own.sum())
+        else:
+            heights = points[own, 2] - (terrain if terrain and dense else fit_terrain(points)).at(points[own])
+        yield canopy_cells(points[own], heights, slant_of(tags[own]), organ[slots[own]] >= 0, scan.height)
+
+
+def _find_stems(
+    scan: FieldScan, tiles: list[Box], reach: float, check: bool
+) -> tuple[Stems, list[TerrainModel | None]]:
+    """The field's stems, and each tile's terrain if anything stands on it."""
+    terrains: list[TerrainModel | None] = []
     agreement = StationAlignment(scan.stations)
     found = [Stems(np.empty((0, 3)), np.empty((0, 2)), np.empty(0))]
     for tile in _progress(tiles, "Finding stems"):
-        points, station, _ = scan.points.load(tile.widened(reach))
-        if vegetation := find_vegetation(points):
+        points, tags, _ = scan.points.load(tile.widened(reach))
+        vegetation = find_vegetation(points)
+        terrains.append(vegetation.terrain if vegetation else None)
+        if vegetation:
             stems = find_stems(vegetation)
             # A stem on the edge may fall to either side of it, so both tiles report it.
             found.append(stems.select(tile.widened(CLOSEST_M).holds(stems.feet)))
@@ -87,10 +128,10 @@ def _find_stems(scan: FieldScan, tiles: list[Box], reach: float, check: bool) ->
                 # Ground, and what is left of it, matches under any sideways shift.
                 high = np.append(vegetation.heights > 0.15 * vegetation.canopy, False)[vegetation.voxel_of]
                 own = high & tile.holds(points)
-                agreement.add(points[own], station[own])
+                agreement.add(points[own], station_of(tags[own]))
     agreement.check()
     stems = Stems(*map(np.concatenate, zip(*found, strict=True)))
-    return distinct(stems, min(CLOSEST_M, 0.05 * scan.height), 0.2 * scan.height)
+    return distinct(stems, min(CLOSEST_M, 0.05 * scan.height), 0.2 * scan.height), terrains
 
 
 def _measure(
@@ -103,17 +144,12 @@ def _measure(
         found = models(xyz, float(foot[2]), alone=False)
         if len(found.leaves) < FEWEST_LEAVES or not found.leafy:
             return
-        own = found.organ >= 0
-        synthetic = np.arange(own.sum() + len(found.added)) >= own.sum()
-        view = preview(
-            np.concatenate([xyz[own], found.added]), np.append(found.organ[own], found.added_organ), synthetic
-        )
         plants.organ[slots] = found.organ
         plants.measured[stem] = Measured(
             placed(found.traits, foot, scan.frame),
             found.leaves,
-            view,
-            plant_flags(found.traits, found.leaves),
+            preview_of(xyz, found),
+            raised(stem_hidden=not stems.support[stem]) + plant_flags(found.traits, found.leaves),
         )
         plants.added[stem] = Added(found.added, found.added_organ, found.confidence)
 

@@ -7,19 +7,19 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from plant3d.cloud import Cloud, Unit, UpSetting, join_columns
+from plant3d.cloud import Cloud, Unit, UpSetting
 from plant3d.errors import InputError, naming
+from plant3d.geometry.chunks import check_alike, joined_samples, outer_sample
 from plant3d.geometry.field.station_alignment import check_adjacent
 from plant3d.geometry.frames import LocalFrame, ScanArea
 from plant3d.geometry.ground_side import stood_upright
 from plant3d.geometry.measurable import check_precision, invalid_returns, measurable_chunks
 from plant3d.geometry.plant.checks import check_extent
 from plant3d.geometry.plant.units import SHORTEST_M, check_height, relief
-from plant3d.geometry.sampling import random_subset
 from plant3d.geometry.tiles import TiledPoints
-from plant3d.io.crs import parse_crs
 
-SAMPLE_A_CHUNK, MESH_POINTS_PER_M2 = 20_000, 20_000
+MESH_POINTS_PER_M2 = 20_000
+LAS_ANGLE_STEP = 0.006  # degrees
 FINEST = 0.0015  # of the plants' height: closer points tell the models nothing more
 
 
@@ -27,7 +27,7 @@ class FieldScan:
     """Local coordinates are in metres with z up, and near zero, so that float32 holds them.
 
     Attributes:
-        points: All measured points, in local coordinates.
+        points: All measured points, in local coordinates, with tags for `station_of` and `slant_of`.
         stations: The stations' names: files, or the scans in an E57 file.
         sample: A few points from everywhere, in the files' coordinates, with every numeric attribute's extremes.
         outermost: The same with the points that are `set_aside`.
@@ -44,24 +44,24 @@ class FieldScan:
         aside: list[Cloud] = []
         for path, whole, measured in self.chunks("Reading"):
             if len(unmeasured := set_aside(whole, measured)):
-                aside.append(_sample(unmeasured))
+                aside.append(outer_sample(unmeasured))
             if not len(chunk := whole if measured.all() else whole.select(measured)):
                 continue
             if not samples:
                 with naming(path):
                     self.frame = LocalFrame.near(chunk)
-            samples.append(_sample(chunk))
-            _check_alike(samples[0], chunk, paths[0], path)
+            samples.append(outer_sample(chunk))
+            check_alike(samples[0], chunk, paths[0], path)
             # The reader numbers an E57 file's scans, and never mixes two in a chunk.
             several = path.suffix.lower() == ".e57" and "scan" in chunk.attributes
             name = f"scan {chunk.attributes['scan'][0]} of {path}" if several else str(path)
             seen.setdefault(name, []).append(samples[-1].xyz)
-            self.points.append(self.frame.to_local(chunk.xyz), list(seen).index(name))
+            self.points.append(self.frame.to_local(chunk.xyz), _tags(chunk, list(seen).index(name)))
         if not samples:
             raise InputError(
                 f"{paths[0]} holds only added or withheld points and noise. Give the scan itself."
             )
-        self.sample, self.outermost = _joined(samples), _joined(samples + aside)
+        self.sample, self.outermost = joined_samples(samples), joined_samples(samples + aside)
         with naming(paths[0]):
             check_extent(self.sample.xyz)
             self.frame = stood_upright(replace(self.frame, crs=self.sample.crs), self.sample, self.points)
@@ -86,38 +86,27 @@ class FieldScan:
                     progress.update(len(chunk))
 
 
+def _tags(chunk: Cloud, station: int) -> np.ndarray:
+    """(N,) the station, and in the top byte the cosine of a first return's scan angle."""
+    given = chunk.attributes
+    degrees = (
+        given["scan_angle"] * LAS_ANGLE_STEP if "scan_angle" in given else given.get("scan_angle_rank", 0)
+    )
+    first = given.get("return_number", np.ones(len(chunk))) <= 1
+    return station + ((255 * np.cos(np.radians(degrees)).clip(0.1) * first).round().astype(np.uint32) << 24)
+
+
+def station_of(tags: np.ndarray) -> np.ndarray:
+    return tags & (2**24 - 1)
+
+
+def slant_of(tags: np.ndarray) -> np.ndarray:
+    """(N,) the cosine of a first return's angle from the vertical, or 1 if that is unknown; 0 for a later return."""
+    return (tags >> 24) / 255
+
+
 def set_aside(chunk: Cloud, measured: np.ndarray) -> Cloud:
     """The points that are not measured but go on to the output: those that have a place, and that no model added."""
     if measured.all():
         return chunk.select(slice(0))
     return chunk.select(~(measured | chunk.synthetic | invalid_returns(chunk.xyz)))
-
-
-def _joined(samples: Sequence[Cloud]) -> Cloud:
-    return replace(
-        samples[0],
-        xyz=np.concatenate([sample.xyz for sample in samples]),
-        attributes=join_columns([sample.attributes | {"synthetic": sample.synthetic} for sample in samples]),
-        crs=next((sample.crs for sample in samples if sample.crs), None),
-        unit_assumed=all(sample.unit_assumed for sample in samples),
-    )
-
-
-def _sample(chunk: Cloud) -> Cloud:
-    numeric = {name: values for name, values in chunk.attributes.items() if values.dtype.kind in "biuf"}
-    columns = [*chunk.xyz.T, *(values for values in numeric.values() if values.ndim == 1)]
-    extremes = [find(column) for column in columns for find in (np.argmin, np.argmax)]
-    return replace(chunk, attributes=numeric).select(
-        np.union1d(random_subset(len(chunk), SAMPLE_A_CHUNK), extremes)
-    )
-
-
-def _check_alike(first: Cloud, other: Cloud, first_path: Path, path: Path) -> None:
-    systems = parse_crs(first.crs), parse_crs(other.crs)
-    if (all(systems) and systems[0] != systems[1]) or (first.unit, first.z_unit) != (
-        other.unit,
-        other.z_unit,
-    ):
-        raise InputError(
-            f"{first_path} and {path} differ in CRS or unit. Export all stations in the same one."
-        )

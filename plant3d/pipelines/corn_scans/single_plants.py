@@ -1,35 +1,23 @@
-"""`plant3d traits`: measure plants that each have a file of their own."""
+"""Measuring one plant that has a scan of its own."""
 
-import datetime
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
+from typing import Self
 
 import numpy as np
-import pandas as pd
 
-from plant3d.cloud import Cloud, Unit, UpSetting
-from plant3d.errors import InputError, naming
-from plant3d.geometry.measurable import ASSUMED_METRES, assumes_metres
+from plant3d.cloud import Cloud
+from plant3d.errors import InputError
 from plant3d.geometry.plant.checks import check_extent
 from plant3d.geometry.plant.pots import find_pot
 from plant3d.geometry.plant.traits import Traits
 from plant3d.geometry.plant.units import check_height
 from plant3d.geometry.sampling import random_subset
-from plant3d.io import read, staged_results, write
-from plant3d.io.paths import Checkpoint, Paths, clouds_by_place, distinct_names
-from plant3d.pipelines.batches import MOST_PLANT_POINTS, OutputNames, each_file, plant_pool
 from plant3d.pipelines.corn_scans.completion import with_completion
 from plant3d.pipelines.corn_scans.flags import plant_flags, stance_flags
-from plant3d.pipelines.corn_scans.standing import StandingPlant
-from plant3d.pipelines.corn_scans.tables import Measured, TraitResults, placed, trait_tables, write_results
-from plant3d.pipelines.file_names import LEAVES, PLANTS, REPORT
-from plant3d.pipelines.trials.dates import iso_date
+from plant3d.pipelines.corn_scans.standing import StandingPlant, organs_of
+from plant3d.pipelines.corn_scans.tables import placed
 from plant3d.predictors.corn_organs import FOREIGN
-from plant3d.predictors.phenotyper import Phenotyper
-from plant3d.report.trait_page import preview
-
-MOST_TURNS = 6
+from plant3d.predictors.phenotyper import Phenotype, Phenotyper
 
 
 @dataclass(frozen=True)
@@ -43,7 +31,11 @@ class Measurement:
 
 
 def measure(
-    cloud: Cloud, complete: bool = True, models: Phenotyper | None = None, check: bool = True
+    cloud: Cloud,
+    complete: bool = True,
+    models: Phenotyper | None = None,
+    check: bool = True,
+    labels: bool = False,
 ) -> Measurement:
     """Complete, label and measure one plant, potted or not.
 
@@ -55,94 +47,66 @@ def measure(
         complete: Fill the gaps first.
         models: Other models than the bundled ones, from `Phenotyper.load`.
         check: Refuse what looks like several plants, like one on its side, or like no plant.
+        labels: Take the organs from the cloud's own `organ`.
     """
-    return _measure(StandingPlant.of(cloud), complete, models or Phenotyper.load(complete=complete), check)
+    models = models or Phenotyper.load(complete=complete)
+    return Examined.of(
+        cloud, models if complete else replace(models, completer=None), check, labels
+    ).measurement()
 
 
-def _measure(scan: StandingPlant, complete: bool, models: Phenotyper, check: bool) -> Measurement:
-    cloud, frame = scan.cloud, scan.frame
-    low, high = np.quantile(scan.xyz[random_subset(len(scan.xyz), 4096), 2], [0.002, 0.998])
-    pot, soil = find_pot(scan.xyz)
-    plant = scan.xyz[~pot]
-    check_extent(plant)
-    if check:
-        scan.check(plant)
-    check_height(high - low, cloud.unit, "the plant would be")
-    found = (models if complete else replace(models, completer=None))(plant, soil)
-    flags = stance_flags(scan) + plant_flags(found.traits, found.leaves)
-    if check and (not found.leafy or {"up_unsure", "untraced_leaves"} <= set(flags)):
-        raise InputError(
-            "This does not look like corn: it has no stem with blades on it. If it is, pass --no-check."
+@dataclass(frozen=True)
+class Examined:
+    """What was `found` of the (M,) points of a `scan` that are `plant` and not pot."""
+
+    scan: StandingPlant
+    plant: np.ndarray
+    found: Phenotype
+    flags: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, cloud: Cloud, models: Phenotyper, check: bool, labels: bool = False) -> Self:
+        scan = StandingPlant.of(cloud, labels)
+        pot, soil = find_pot(scan.xyz)
+        organ = organs_of(scan.cloud)[scan.rows] if labels else None
+        plant = ~pot if organ is None else organ != FOREIGN
+        check_extent(xyz := scan.xyz[plant])
+        check_height(
+            np.diff(np.quantile(scan.xyz[random_subset(len(scan.xyz), 4096), 2], [0.002, 0.998]))[0],
+            cloud.unit,
+            "the plant would be",
         )
+        if organ is not None:
+            added = cloud.select(cloud.synthetic)
+            earlier = (scan.frame.to_local(added.xyz), organs_of(added)) if len(added) else None
+            return cls(scan, plant, models.from_labels(xyz, organ[plant], soil, earlier))
+        examined = cls(scan, plant, found := models(xyz, soil))
+        if check:
+            scan.check(xyz[found.organ != FOREIGN])
+            if not found.leafy or {"up_unsure", "untraced_leaves"} <= set(examined.all_flags):
+                raise InputError(
+                    "This does not look like corn: it has no stem with blades on it. If it is, pass --no-check."
+                )
+        return examined
 
-    organ = np.full(len(cloud), FOREIGN, np.int16)
-    organ[scan.rows[~pot]] = found.organ
-    earlier = {"input_organ": cloud.attributes["organ"]} if "organ" in cloud.attributes else {}
-    cloud = replace(cloud, attributes=earlier | cloud.attributes | {"organ": organ})
-    confidence = found.confidence if np.isfinite(found.confidence).any() else None
-    cloud = with_completion(cloud, frame.to_file(found.added), confidence, organ=found.added_organ)
-    row = placed(found.traits, [found.traits["x"], found.traits["y"], low], frame)
-    return Measurement(cloud, row, found.leaves, flags)
+    @property
+    def xyz(self) -> np.ndarray:
+        return self.scan.xyz[self.plant]
 
+    @property
+    def foot(self) -> np.ndarray:
+        return np.array([self.found.traits["x"], self.found.traits["y"], self.found.measures.ground])
 
-def traits(
-    inputs: Paths,
-    out: str | Path,
-    *,
-    complete: bool = True,
-    date: str | datetime.date | None = None,
-    checkpoints: Sequence[Checkpoint] = (),
-    device: str = "auto",
-    unit: Unit | None = None,
-    up: UpSetting = "auto",
-    check: bool = True,
-    overwrite: bool = False,
-) -> TraitResults:
-    """Write `plants.csv`, `leaves.csv`, `report.html` and each labelled cloud. A file that fails stops no other."""
-    out, day = Path(out), iso_date(date)
-    outputs = OutputNames(clouds_by_place(inputs, out), by_stem=True)
-    models = Phenotyper.load(checkpoints, device, complete)
-    clouds = set(outputs.names.values())
-    if reserved := [name for name in clouds if name.lower() in (PLANTS, LEAVES)]:
-        raise InputError(f"{reserved[0]} is the name of a table that this command writes. Rename that cloud.")
+    @property
+    def all_flags(self) -> tuple[str, ...]:
+        return stance_flags(self.scan) + plant_flags(self.found.traits, self.found.leaves) + self.flags
 
-    def one(path: Path) -> tuple[Measured, bool, bool, str]:
-        name, cloud = outputs.claim(path), read(path, unit, up, MOST_PLANT_POINTS)
-        with naming(path):
-            made = _measure(scan := StandingPlant.of(cloud), complete, models, check)
-        write(made.cloud, folder / name)
-        shown = made.cloud.select(made.cloud.attributes["organ"] != FOREIGN)
-        view = preview(scan.frame.to_local(shown.xyz), shown.attributes["organ"], shown.synthetic)
-        turned = scan.frame.up_name if scan.up else "z"
-        return (
-            Measured(made.traits, made.leaves, view, made.flags),
-            cloud.simulated,
-            assumes_metres(cloud),
-            turned,
-        )
-
-    with staged_results(
-        out, [PLANTS, LEAVES, REPORT, *clouds], overwrite, [*outputs.paths, *checkpoints]
-    ) as folder:
-        with plant_pool() as pool:
-            done, failures = each_file(one, outputs.paths, "Measuring", pool)
-        if not done:
-            return TraitResults(failures=failures)
-        plants, simulated, assumed, turned = zip(*done.values(), strict=True)
-        names = [Path(outputs.names[path]).with_name(path.stem) for path in outputs.paths]
-        labels = dict(zip(outputs.paths, distinct_names(names), strict=True))
-        results = trait_tables(pd.DataFrame({"plant": [labels[path] for path in done]}), plants, day)
-        results.failures, results.report = failures, out / REPORT
-        results.summary += [ASSUMED_METRES] * any(assumed)
-        results.summary += _turns(turned, [labels[path] for path in done])
-        write_results(results, plants, list(done), float(np.mean(simulated)), folder)
-    return results
-
-
-def _turns(ups: Sequence[str], names: Sequence[str]) -> list[str]:
-    """A line for each way up, other than z, that was found."""
-    lines = []
-    for up, turned in pd.Series(names).groupby(np.array(ups)):
-        some = ", ".join(turned[:3]) + f" and {len(turned) - 3} more" * (len(turned) > 3)
-        lines += [f"Took {up} as up for {some}."] * (up != "z")
-    return lines[:MOST_TURNS] + [f"And {len(lines) - MOST_TURNS} other ways up."] * (len(lines) > MOST_TURNS)
+    def measurement(self) -> Measurement:
+        cloud, frame, found = self.scan.cloud, self.scan.frame, self.found
+        organ = np.full(len(cloud), FOREIGN, np.int16)
+        organ[self.scan.rows[self.plant]] = found.organ
+        earlier = {"input_organ": cloud.attributes["organ"]} if "organ" in cloud.attributes else {}
+        cloud = replace(cloud, attributes=earlier | cloud.attributes | {"organ": organ})
+        confidence = found.confidence if np.isfinite(found.confidence).any() else None
+        cloud = with_completion(cloud, frame.to_file(found.added), confidence, organ=found.added_organ)
+        return Measurement(cloud, placed(found.traits, self.foot, frame), found.leaves, self.all_flags)

@@ -38,12 +38,28 @@ class Orthophoto:
 
     def view(self, local: np.ndarray, longest: int = LONGEST_CROP) -> tuple[np.ndarray, np.ndarray] | None:
         """The pixels around the positions, and the (4,) box that they fill in the image; None if all are blank."""
-        places = self.pixels(local)
-        box = np.append(np.floor(places.min(axis=0)), np.ceil(places.max(axis=0))).clip(
-            0, np.tile(self.image.size, 2)
-        )
+        box = self._box(self.pixels(local))
         left, top, right, bottom = box.astype(int).tolist()
         if right == left or bottom == top:
             return None
         pixels = self.image.read((left, top, right, bottom), shrink_to((right - left, bottom - top), longest))
         return None if (pixels == BLANK).all() else (pixels, box)
+
+    def indices(self, local: np.ndarray) -> dict[str, float]:
+        """The mean of each vegetation index that the bands allow, over the pixels in which the positions lie."""
+        if not self.image.indices:
+            return {}
+        places = self.pixels(local[:: len(local) // 4000 + 1])
+        left, top, right, bottom = self._box(places).astype(int).tolist()
+        places = places[((places >= [left, top]) & (places < [right, bottom])).all(axis=1)]
+        means = dict.fromkeys(self.image.indices, np.nan)
+        shrink = shrink_to((right - left, bottom - top, 1), LONGEST_CROP)
+        column, row = np.unique(((places - [left, top]) // shrink).astype(int), axis=0).T
+        for name in means if len(places) else ():
+            values = self.image.index(name, (left, top, right, bottom), shrink)[row, column]
+            means[name] = float(np.nanmean(values)) if np.isfinite(values).any() else np.nan
+        return means
+
+    def _box(self, places: np.ndarray) -> np.ndarray:
+        box = np.append(np.floor(places.min(axis=0)), np.ceil(places.max(axis=0)))
+        return box.clip(0, np.tile(self.image.size, 2))

@@ -1,6 +1,7 @@
 """A trial's plots: which plant stands in which, and `plots.csv`."""
 
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +13,7 @@ import shapely
 from plant3d.errors import InputError, naming
 from plant3d.geometry.frames import ScanArea
 from plant3d.io.outlines import Outlines
+from plant3d.report.maps import Surroundings
 
 PLOT_COLUMNS = ("plant_count", "ground_area_m2", "scanned_share", "lai")
 SCANNED = 0.8  # a plot that the scan covers less of gets no LAI
@@ -59,6 +61,22 @@ class Layout:
                 )
         covered = shapely.area(shapely.intersection(polygons, footprint)) / areas
         return cls(polygons, labels, areas, covered)
+
+    @classmethod
+    def whole(cls, outline: shapely.Polygon) -> Self:
+        """One plot, called `all`."""
+        return cls(np.array([outline]), pd.DataFrame({"plot": ["all"]}), np.array([outline.area]), np.ones(1))
+
+    def surroundings(self, group: str | None) -> Surroundings:
+        """For a map. A plot's name is followed by its `group` or, without one, by its genotype if it has one."""
+        wanted = (re.escape(group) if group else "genotype|variety|cultivar|treatment").replace("\\ ", ".")
+        shown = [
+            "plot",
+            *[name for name in self.labels.columns[1:] if re.fullmatch(wanted, name, re.IGNORECASE)][:1],
+        ]
+        return Surroundings(
+            self.polygons, [" · ".join(map(str, row.dropna())) for _, row in self.labels[shown].iterrows()]
+        )
 
     def locate(self, xy: np.ndarray) -> np.ndarray:
         """(N,) the plot in which each (N, 2) local position lies, or -1."""

@@ -15,6 +15,7 @@ from plant3d.errors import InputError, naming
 from plant3d.geometry.frames import ScanArea
 from plant3d.io.crs import WGS84
 from plant3d.io.tables.cells import is_number
+from plant3d.io.tables.files import LAYER_CRS
 from plant3d.io.tables.reading import number_in, read_table
 from plant3d.pipelines.file_names import MISSING
 
@@ -45,11 +46,12 @@ def place_columns(rows: Rows) -> tuple[str, str] | None:
 
 @dataclass(frozen=True)
 class Places:
-    """(N, 2) positions from a table, or (N, 3) with z, and whether its header says that they are in degrees."""
+    """(N, 2) positions from a table, or (N, 3) with z; whether its header says degrees; a layer's CRS."""
 
     path: Path
     coordinates: np.ndarray
     in_degrees: bool
+    crs: str | None = None
 
     @classmethod
     def of(cls, rows: Rows, names: Sequence[str], path: Path) -> Self:
@@ -61,7 +63,7 @@ class Places:
         places = [
             [number_in(row, axis, path, name) for axis in axes] for row, name in zip(rows, names, strict=True)
         ]
-        return cls(path, np.array(places), columns[1].startswith("lat"))
+        return cls(path, np.array(places), columns[1].startswith("lat"), rows[0].get(LAYER_CRS) or None)
 
     def placed_in(self, area: ScanArea) -> np.ndarray:
         """(N, 2) the local positions, some of which must lie in the scan."""
@@ -72,8 +74,10 @@ class Places:
             )
         candidates = []
         with naming(self.path):
+            if self.crs and frame.crs:
+                candidates.append(frame.from_crs(xy, self.crs))
             could_be_degrees = frame.crs and (np.abs(xy) <= [180, 90]).all()  # a GIS calls them x and y too
-            if not (self.in_degrees or (could_be_degrees and frame.earth_centred)):
+            if not (candidates or self.in_degrees or (could_be_degrees and frame.earth_centred)):
                 candidates.append(frame.from_map(self.coordinates))
             if could_be_degrees:
                 candidates.append(frame.from_crs(xy, WGS84))
@@ -104,7 +108,7 @@ class PlantingMap:
         return cls(key, names, Places.of(rows, names, path))
 
     def name(
-        self, found: np.ndarray, area: ScanArea, farthest_m: float = FARTHEST_M
+        self, found: np.ndarray, area: ScanArea, farthest_m: float | np.ndarray = FARTHEST_M
     ) -> tuple[list[str], pd.DataFrame]:
         """Names for the plants at local (M, 2), and the table of those on the map that were not found.
 
@@ -122,6 +126,10 @@ class PlantingMap:
         ]
         table = pd.DataFrame({self.key: self.names} | area.frame.map_table(xy))
         return names, table.drop(index=nearest[matched]).reset_index(drop=True)
+
+    def places_of(self, missing: pd.DataFrame, area: ScanArea) -> np.ndarray:
+        """(M, 2) local positions of the names that were not found."""
+        return self.places.placed_in(area)[np.isin(self.names, missing[self.key])]
 
 
 def missing_line(missing: pd.DataFrame | None) -> list[str]:

@@ -69,10 +69,8 @@ def generate(
         Image.fromarray(plant.image).save(folder / IMAGE, pnginfo=notes)
         write(plant.cloud, folder / CLOUD)
         write_table(traits, folder / PLANTS)
-        picture = shown(Photo(plant.image), np.empty((0, 4)), np.empty(0, int), plant.cloud, 1)
-        write_wheat_page(
-            folder / REPORT, "Generated wheat", [description.text(), NOTICE], traits, None, [picture]
-        )
+        picture = shown(Photo(plant.image), None, plant.cloud, 1)
+        write_wheat_page(folder / REPORT, "Generated wheat", [description.text(), NOTICE], traits, [picture])
     return Generated(plant, traits, out / REPORT)
 
 

@@ -3,6 +3,11 @@
 import numpy as np
 import pandas as pd
 
+from plant3d.geometry.silhouette import foot_and_top, shoots_at_the_base
+from plant3d.io.datasets.box_labels import EAR, ORGAN_CLASSES, UNFOLDED
+from plant3d.pipelines.wheat_photos.columns import STAGE_COLUMNS
+from plant3d.predictors.detection import Detections
+
 CODES = {  # in the order in which a plant reaches them: the stage's name, and the word for it in a description
     10: ("first leaf through coleoptile", "seedling"),
     11: ("first leaf unfolded", "seedling"),
@@ -15,20 +20,31 @@ CODES = {  # in the order in which a plant reaches them: the stage's name, and t
 ORDER = list(CODES)
 OPTIONAL = 21  # not every plant tillers
 MOST_DISSENT = 0.25
-STAGE_COLUMNS = ["plant", "zadoks", "stage", "not_before", "not_after", "days_after_sowing", "degree_days"]
+UPPER = 0.4  # of the plant's height: above this, only a stem that has elongated carries whole leaves or ears
+# The least that any wheat has at a code, with a wide margin: days after sowing, degree days, and height in metres.
+EARLIEST = {21: (10, 200, 0.05), 39: (24, 450, 0.2), 55: (30, 550, 0.25)}
 
 
-def code_of(unfolded: int, folded: int, ears: int) -> int | None:
-    """The latest code that one photo's counts show. Each growing shoot has one folded leaf, at its top."""
-    leaves = unfolded + folded
-    if ears and leaves >= 2:
+def code_of(found: Detections, mask: np.ndarray) -> int | None:
+    """The latest code that one photo's boxes show and its mask supports. A growing shoot's top leaf is folded."""
+    unfolded, folded, _ = np.bincount(found.classes, minlength=len(ORGAN_CLASSES))
+    (foot, top), leaves = foot_and_top(mask), unfolded + folded
+    high = (foot - found.boxes[:, 3]) > UPPER * (foot - top)
+    high_leaves = (high & (found.classes == UNFOLDED)).sum()
+    if (high & (found.classes == EAR)).any() and high_leaves >= 1:
         return 55
-    if unfolded >= 4 and not folded:
+    if unfolded >= 4 and not folded and high_leaves >= 2:
         return 39
-    if leaves >= 6 or (leaves >= 4 and folded >= 2):  # a shoot keeps five leaves at most
+    if leaves >= 4 and (folded >= 2 or leaves >= 6) and (shoots_at_the_base(mask) >= 2 or leaves >= 8):
         return 21
     # A young plant's top leaf is the folded one, whatever it looks like.
     return 9 + min(leaves, 4) if leaves else None
+
+
+def too_early(photos: pd.DataFrame) -> pd.Series:
+    """Whether each photo's `zadoks` is more than its age, degree days or height allow."""
+    least = np.array([EARLIEST.get(code, (0, 0, 0)) for code in photos["zadoks"].fillna(0)])
+    return (photos[["days_after_sowing", "degree_days", "height_m"]].astype(float) < least).any(axis=1)
 
 
 def plant_stages(photos: pd.DataFrame) -> tuple[pd.Series, pd.DataFrame] | None:

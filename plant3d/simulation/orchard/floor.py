@@ -35,6 +35,13 @@ def orchard_floor(
     return image * np.exp(shading)[..., None]
 
 
+def add_sward(image: np.ndarray, rng: np.random.Generator, pixel: float) -> None:
+    """Paint tall, tufted grass, which may be greener and darker than the crowns."""
+    tufts = noise(rng, image.shape, rng.uniform(0.15, 1.2) / pixel, 4, 0.9)
+    tone = _grass(rng) * rng.uniform(0.5, 1.1) * np.exp(rng.uniform(0.08, 0.3) * tufts)[..., None]
+    paint(image, tone, rng.uniform(0.5, 2.5) + noise(rng, image.shape, rng.uniform(1, 10) / pixel, 4, 0.8))
+
+
 def add_surroundings(
     image: np.ndarray, rng: np.random.Generator, beyond: np.ndarray, sideways: np.ndarray, pixel: float
 ) -> None:

@@ -14,6 +14,7 @@ from plant3d.simulation.surfaces import Part, Surface
 
 EMERGENCE_DEGREE_DAYS = 110.0
 FIRST_TILLER, TILLER_GAP, MOST_TILLERS = 3.4, 0.7, 3
+TILLERING, MOST_BUSHY_TILLERS = 2.4, 13  # phyllochrons from the first tiller to the last, at most
 JOINTING, LEAF_LIFE, LASTING_LEAVES = 4.8, 4.7, 3
 # Phyllochrons after the flag leaf has unfolded:
 HEADING, EAR_OUT, FLOWERING, RIPENING, RIPE = 1.2, 2.0, 2.6, 5.5, 8.0
@@ -50,6 +51,19 @@ class Genotype:
             droop=rng.uniform(0.5, 1.9),
             awned=bool(rng.random() < 0.5),
             seed=int(rng.integers(2**31)),
+        )
+
+    @classmethod
+    def bushy(cls, rng: np.random.Generator) -> Self:
+        """One that tillers freely, as a plant does that has a pot to itself."""
+        return replace(cls.random(rng), tillers=int(rng.integers(MOST_TILLERS + 1, MOST_BUSHY_TILLERS + 1)))
+
+    def birth(self, order: int) -> float:
+        """The age at which the tiller of this order appears; 0 for the main stem."""
+        return (
+            FIRST_TILLER + min(TILLER_GAP, TILLERING / max(self.tillers - 1, 1)) * (order - 1)
+            if order
+            else 0.0
         )
 
     def age(self, degree_days: float) -> float:
@@ -107,7 +121,7 @@ class Grass:
 def grow_wheat(genotype: Genotype, age: float, water: float = 1.0) -> Grass:
     """The plant at this age. `water`, from 0 to 1, is how much of its need was met: drought stunts and withers it."""
     plane = np.random.default_rng(genotype.seed).uniform(0, 2 * np.pi)
-    tillers = [order for order in range(1, genotype.tillers + 1) if age >= _birth(order)]
+    tillers = [order for order in range(1, genotype.tillers + 1) if age >= genotype.birth(order)]
     parts = [_shoot(genotype, order, age, water, plane) for order in (0, *tillers)]
     ripeness = _ramp(age - genotype.final_leaves, RIPENING - 2 * (1 - water), RIPE)
     leaves = [leaf for _, states in parts for leaf in states]
@@ -125,10 +139,6 @@ def plant_height(surfaces: list[Surface]) -> float:
     return max(float(surface.vertices[..., 2].max()) for surface in surfaces)
 
 
-def _birth(order: int) -> float:
-    return FIRST_TILLER + TILLER_GAP * (order - 1) if order else 0.0
-
-
 def _ramp(value: float, start: float, end: float) -> float:
     return float(np.clip((value - start) / (end - start), 0, 1))
 
@@ -137,7 +147,11 @@ def _shoot(
     genotype: Genotype, order: int, age: float, water: float, plane: float
 ) -> tuple[Shoot, list[tuple[bool, float]]]:
     """The main stem, or a tiller, which has fewer leaves and nearly catches up by the flag leaf."""
-    rng, flag, birth = np.random.default_rng([genotype.seed, order]), genotype.final_leaves, _birth(order)
+    rng, flag, birth = (
+        np.random.default_rng([genotype.seed, order]),
+        genotype.final_leaves,
+        genotype.birth(order),
+    )
     count = max(3, round(flag - birth))
     own_age = (
         (age - birth) * count / (flag + 0.05 * order - birth)
@@ -174,7 +188,7 @@ def _shoot(
             blades.append(blade)
             states.append((bool(since[index] < 0), _ramp(since[index], min(life - 2, 4.5), min(life - 1, 7))))
 
-    lean = rng.uniform(0.25, 0.5) if order else abs(rng.normal(0, 0.04))
+    lean = rng.uniform(0.25 if order <= MOST_TILLERS else 0.08, 0.5) if order else abs(rng.normal(0, 0.04))
     side = np.random.default_rng(genotype.seed).uniform(0, 2 * np.pi) + np.pi / 2 + 2.4 * order
     stem = Curve(
         0,

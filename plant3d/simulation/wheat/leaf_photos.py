@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from plant3d.simulation.corn.maize import grow_maize
+from plant3d.simulation.surfaces import Part
 from plant3d.simulation.wheat.growth import RIPE, Genotype, Grass, grow_wheat
 from plant3d.simulation.wheat.turntable import Rig, Shot, photograph, turned
 
 SIDE = 448
+EMPTY_SHARE, CLOSE_SHARE = 0.05, 0.25  # the second of those with ears
 WHORL_ROLL = 0.149  # only a leaf in the whorl is rolled for more of its length
 
 
@@ -17,15 +19,21 @@ def random_age(genotype: Genotype, rng: np.random.Generator) -> float:
     return float(rng.uniform(0, genotype.final_leaves + (RIPE + 1 if rng.random() < 0.3 else 2.5)))
 
 
-def wheat_photo(rng: np.random.Generator) -> Shot:
-    genotype = Genotype.random(rng)
+def wheat_photo(rng: np.random.Generator, side: int = SIDE) -> Shot:
+    """Mostly a whole plant; at times only the top of a shoot, close up, or a pot with nothing in it."""
+    genotype = Genotype.bushy(rng) if rng.random() < 0.25 else Genotype.random(rng)
     plant = grow_wheat(genotype, random_age(genotype, rng), rng.uniform(0.4, 1))
-    return photograph(
-        plant, turned(plant.surfaces(), rng.uniform(0, 7)), Rig.random(rng), SIDE, _fill(rng), rng
-    )
+    surfaces, framed, chance = turned(plant.surfaces(), rng.uniform(0, 7)), None, rng.random()
+    if chance < EMPTY_SHARE:
+        surfaces, framed = [], np.array([[-0.1, 0, -0.12], [0.1, 0, rng.uniform(0.1, 0.5)]])
+    elif ears := [surface for surface in surfaces if surface.part == Part.EAR and chance > 1 - CLOSE_SHARE]:
+        framed = ears[0].vertices.mean(axis=(0, 1)) + np.outer([-1, 0.7], [0.6, 0, 1]) * rng.uniform(
+            0.06, 0.15
+        )
+    return photograph(plant, surfaces, Rig.workplace(rng), side, _fill(rng), rng, framed)
 
 
-def maize_photo(rng: np.random.Generator) -> Shot:
+def maize_photo(rng: np.random.Generator, side: int = SIDE) -> Shot:
     """From the side on which the leaves spread, as phenotyping platforms take it."""
     shoot = grow_maize(rng, rng.uniform(0.02, 0.8))
     longer, narrower, flatter, limper = rng.uniform([0.9, 0.5, 0.2, 0.9], [1.6, 1.1, 1, 1.35])
@@ -45,11 +53,11 @@ def maize_photo(rng: np.random.Generator) -> Shot:
     )
     folded = tuple(bool(blade.roll > WHORL_ROLL) for blade in blades)
     plant = Grass((shoot,), folded, (rng.uniform(0, 1) ** 3, *[0.0] * (len(blades) - 1)))
-    rig = Rig.random(rng)
+    rig = Rig.workplace(rng)
     rig = replace(rig, pot_radius_m=2 * rig.pot_radius_m, elevation=rig.elevation / 2)
     surfaces = turned(plant.surfaces(), rng.normal(-shoot.plane, 0.3))
-    return photograph(plant, surfaces, rig, SIDE, rng.choice([_fill(rng), rng.uniform(0.9, 1.08)]), rng)
+    return photograph(plant, surfaces, rig, side, rng.choice([_fill(rng), rng.uniform(0.9, 1.08)]), rng)
 
 
 def _fill(rng: np.random.Generator) -> float:
-    return rng.uniform(0.15, 0.6) if rng.random() < 0.12 else rng.uniform(0.7, 0.95)
+    return rng.uniform(0.15, 0.6) if rng.random() < 0.25 else rng.uniform(0.7, 0.95)

@@ -12,6 +12,7 @@ from plant3d.simulation.camera import NOTHING, direction, normals, rasterise
 from plant3d.simulation.occlusion import turned as turned_points
 from plant3d.simulation.surfaces import Part, Surface, tube
 from plant3d.simulation.textures import as_bytes, colour, noise, paint
+from plant3d.simulation.wheat.furniture import cabin, equipment
 from plant3d.simulation.wheat.growth import Grass
 
 STRAW = np.array([0.76, 0.64, 0.36], np.float32)
@@ -29,6 +30,7 @@ class Rig:
         distance: The camera's, in sides of its view.
         clutter: How busy the background is, from 0 to 1.
         seed: Decides the background's pattern.
+        furnished: With a cabin, and stakes, cages, labels and carriers, which `seed` decides.
     """
 
     backdrop: np.ndarray
@@ -41,6 +43,7 @@ class Rig:
     distance: float
     clutter: float
     seed: int
+    furnished: bool = False
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
@@ -64,6 +67,14 @@ class Rig:
         )
 
     @classmethod
+    def workplace(cls, rng: np.random.Generator) -> Self:
+        """As untidy as real ones, with pots of any colour, green too, and plants down to silhouettes."""
+        rig = cls.random(rng)
+        pot = colour(rng, (110, 190), (0.3, 0.8), (0.2, 0.6)) if rng.random() < 0.15 else rig.pot
+        green = rig.green * (rng.uniform(0.35, 1) if rig.backdrop.mean() > 0.6 else rng.uniform(0.9, 1.2))
+        return replace(rig, pot=pot, green=green, furnished=rng.random() < 0.8)
+
+    @classmethod
     def studio(cls) -> Self:
         """One fixed rig, as a laboratory has."""
         backdrop, green, pot = np.array([[0.93, 0.93, 0.9], [0.25, 0.5, 0.16], [0.62, 0.33, 0.2]], np.float32)
@@ -73,7 +84,8 @@ class Rig:
 class Shot(NamedTuple):
     """An image (rows, columns, 3), and for the organs in view their boxes (N, 4), classes (N,) and numbers (N,).
 
-    `foot` (2,) is the pixel at which the plant leaves the soil, where a pixel is `pixel_m` wide.
+    `foot` (2,) is the pixel at which the plant leaves the soil, where a pixel is `pixel_m` wide. `mask`
+    (rows, columns) is how much of each pixel the plant fills, up to 255.
     """
 
     image: np.ndarray
@@ -82,6 +94,7 @@ class Shot(NamedTuple):
     organs: np.ndarray
     foot: np.ndarray
     pixel_m: float
+    mask: np.ndarray
 
 
 def turned(surfaces: list[Surface], angle: float) -> list[Surface]:
@@ -99,10 +112,12 @@ def photograph(
     side: int,
     fill: float = 0.85,
     rng: np.random.Generator | None = None,
+    framed: np.ndarray | None = None,
 ) -> Shot:
     """The plant's `surfaces`, seen along y. It takes up `fill` of the image's longer side, of `side` pixels.
 
-    With `rng`, the image is framed loosely and need not be square.
+    With `rng`, the image is framed loosely and need not be square. `framed` (N, 3) are the points to frame, in
+    place of the plant's own.
     """
     tilt = np.array(
         [
@@ -111,7 +126,12 @@ def photograph(
             [0, -np.cos(rig.elevation), -np.sin(rig.elevation)],
         ]
     )
-    corners = np.concatenate([surface.vertices.reshape(-1, 3) for surface in surfaces]) @ tilt
+    framed = (
+        np.concatenate([surface.vertices.reshape(-1, 3) for surface in surfaces])
+        if framed is None
+        else framed
+    )
+    corners = framed @ tilt
     low, high = corners[:, :2].min(axis=0), corners[:, :2].max(axis=0)
     frame = np.full(2, max(high - low) / fill)
     middle = (low + high) / 2 + [0, 0.15 * (1 - fill) * frame[0]]
@@ -128,7 +148,9 @@ def photograph(
         ) * FINER
         return seen
 
-    everything = [*surfaces, *_pot(rig.pot_radius_m)]
+    potted, furnishing = [*surfaces, *_pot(rig.pot_radius_m)], np.random.default_rng([rig.seed, 1])
+    things = equipment(furnishing, rig.pot_radius_m, max(framed[:, 2].max(), 0.1)) if rig.furnished else []
+    everything = [*potted, *(surface for surface, _ in things)]
     meshes = [surface.triangles() for surface in everything]
     triangles, owner = (
         np.concatenate(meshes),
@@ -138,9 +160,11 @@ def photograph(
     seen = rasterise(project(triangles), rows, columns)[1]
     drawn, pattern = seen != NOTHING, np.random.default_rng(rig.seed)
     image, visible = _backdrop(rig, (rows, columns), pattern), seen[drawn]
+    image = cabin(image, furnishing) if rig.furnished else image
     light = rig.ambient + (1 - rig.ambient) * 1.5 * np.abs(normals(triangles[visible]) @ rig.lamp)
     grain = np.exp(0.07 * noise(pattern, (rows, columns), 9, 2)[drawn])
-    image[drawn] = _tones(plant, everything, rig, pattern)[owner[visible]] * (light * grain)[:, None]
+    tones = np.vstack([_tones(plant, potted, rig, pattern), *(tone for _, tone in things)])
+    image[drawn] = tones[owner[visible]] * (light * grain)[:, None]
 
     organ = np.zeros((rows, columns), np.int32)
     organ[drawn] = np.array([surface.organ for surface in everything])[owner[visible]]
@@ -157,7 +181,18 @@ def photograph(
     shrunk = Image.fromarray(as_bytes(image)).resize(tuple(size.tolist()), Image.Resampling.LANCZOS)
     margin = side / 250 * np.array([-1, -1, 1, 1])  # as people leave one
     boxes = (boxes / FINER + margin).clip(0, np.tile(size, 2))
-    return Shot(np.asarray(shrunk), boxes, classes, organs, project(np.zeros(3))[:2] / FINER, float(pixel))
+    mask = Image.fromarray(as_bytes(drawn & (owner[seen] < len(surfaces)))).resize(
+        shrunk.size, Image.Resampling.BILINEAR
+    )
+    return Shot(
+        np.asarray(shrunk),
+        boxes,
+        classes,
+        organs,
+        project(np.zeros(3))[:2] / FINER,
+        float(pixel),
+        np.asarray(mask),
+    )
 
 
 def _pot(radius: float) -> list[Surface]:

@@ -8,7 +8,7 @@ from plant3d.geometry.field.instance_segmentation import segment_instances
 from plant3d.geometry.field.station_alignment import StationAlignment
 from plant3d.geometry.field.stem_detection import find_stems
 from plant3d.geometry.field.vegetation import find_vegetation
-from plant3d.geometry.rows import planted_area, row_order
+from plant3d.geometry.rows import planted_outline, row_order
 from plant3d.geometry.tiles import TiledPoints
 from plant3d.simulation.corn_field import ground_height
 from plant3d.simulation.surfaces import Part
@@ -60,7 +60,8 @@ def test_rows_give_the_order_and_the_planted_area(turn):
     xy = (grid * [0.75, 0.18] + rng.normal(0, 0.01, grid.shape)) @ Rotation.from_euler(
         "z", turn, True
     ).as_matrix()[:2, :2]
-    assert planted_area(xy) == pytest.approx(240 * 0.75 * 0.18, rel=0.03) and np.isnan(planted_area(xy[:60]))
+    assert planted_outline(xy).area == pytest.approx(240 * 0.75 * 0.18, rel=0.03)
+    assert planted_outline(xy[:60]) is None
     assert (np.abs(np.diff(grid[row_order(xy)], axis=0)).sum(axis=1) > 1).sum() == 3
 
 

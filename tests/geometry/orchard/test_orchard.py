@@ -1,18 +1,20 @@
 import numpy as np
 import pytest
 
+from plant3d.geometry.orchard.crown_network import crown_maps
 from plant3d.geometry.orchard.crown_segmentation import (
     CanopyHeightModel,
+    chm_cell,
     find_foliage,
-    is_tree,
     segment_crowns,
-    usual_radius,
 )
 from plant3d.geometry.orchard.crown_traits import crown_shape
 from plant3d.geometry.orchard.dtm import estimate_dtm
+from plant3d.geometry.orchard.planting import row_gaps, trees_per_hectare
 from plant3d.simulation.camera import direction, rasterise, unshaded
 from plant3d.simulation.orchard.trees import Variety, grow_tree
 from plant3d.simulation.surfaces import Part, Surface
+from plant3d.training.crown_network import CrownNetwork, SimulatedStands, train
 
 RNG = np.random.default_rng(0)
 
@@ -33,24 +35,69 @@ def test_the_ground_runs_on_under_crowns_and_past_a_pit():
     assert np.abs(terrain.at(xy) - truth(xy)).max() < 0.15
 
 
+def test_clumps_of_mismatches_under_the_ground_leave_it_level():
+    ground = np.column_stack([RNG.uniform(0, 40, (60_000, 2)), RNG.normal(0, 0.02, 60_000)])
+    clumps = [RNG.normal([x, y, -2], 0.2, (40, 3)) for x, y in [(10, 10), (13, 10), (30, 5)]]
+    assert np.abs(estimate_dtm(np.vstack([ground, *clumps]), 0.16).at(ground)).max() < 0.15
+
+
+def crowns_of(things, planted=None, width=None):
+    """Each thing's points' crowns."""
+    ground = np.column_stack([RNG.uniform(-8, 20, (60_000, 2)), np.zeros(60_000)])
+    chm = CanopyHeightModel.over(np.vstack([ground, *things]), chm_cell(0.1, width))
+    labels = segment_crowns(chm, planted, width).labels
+    return [labels[chm.cells(thing)] for thing in things]
+
+
+def usual(labels):
+    values, counts = np.unique(labels, return_counts=True)
+    return values[counts.argmax()] if counts.max() > 0.75 * len(labels) else None
+
+
 def test_touching_crowns_of_unlike_sizes_are_told_apart():
-    places = [(0, 0, 1.5), (2.7, 0, 1.5), (5.4, 0, 1.5), (7.9, 0, 1.2), (2, 6, 2.0), (8, 6, 0.5)]
-    crowns = [ball(*place) for place in places]
-    points, owner = np.vstack(crowns), np.repeat(range(len(crowns)), [len(crown) for crown in crowns])
-    radius = usual_radius(points, 0.04)
-    canopy = CanopyHeightModel.over(points, 0.04, radius)
-    found = segment_crowns(canopy, radius)[canopy.cells(points)]
-    assert len(np.unique(found)) == len(places)
-    assert all(
-        np.bincount(found[owner == tree]).max() > 0.8 * len(crown) for tree, crown in enumerate(crowns)
+    places = [(0, 0, 1.5), (2.7, 0, 1.5), (5.4, 0, 1.5), (7.9, 0, 1.2), (2, 6, 2.0), (8, 6, 0.5), (12, 12, 4)]
+    found = set(map(usual, crowns_of([ball(*place) for place in places])))
+    assert len(found - {None, -1}) == len(places)
+
+
+def test_a_van_a_tank_and_a_stray_point_are_no_trees():
+    van = RNG.uniform([6, 0, 1.99], [11, 2, 2], (3000, 3))
+    tank = ball(0, 8, 2) * [1, 1, 0] + [0, 0, 3]
+    assert [usual(labels) >= 0 for labels in crowns_of([ball(0, 0, 1.5), van, tank])] == [True, False, False]
+    assert len(find_foliage(np.vstack([crown := ball(0, 0, 1), [[0, 0, 9]]]), 0.04)) == len(crown)
+
+
+def test_a_map_parts_what_looks_like_one_crown_and_a_width_joins_what_looks_like_three():
+    pair = np.vstack([ball(0, 0, 1.5), ball(1.2, 0, 1.5)])
+    parts, planted = (
+        [pair[pair[:, 0] < 0.4], pair[pair[:, 0] > 0.8], pair],
+        np.array([[0, 0, 1.2], [1.2, 0, 1.2]]),
     )
+    assert [len(set(map(usual, crowns_of(parts, seeds)[:2])) - {None, -1}) for seeds in (None, planted)] == [
+        1,
+        2,
+    ]
+    limbs = [ball(6 + 1.7 * np.cos(turn), 6 + 1.7 * np.sin(turn), 1.1) for turn in (0, 2.1, 4.2)]
+    assert len(set(map(usual, crowns_of(limbs, width=6)))) == 1
 
 
-def test_strays_poles_walls_and_roofs_are_no_trees():
-    crown = ball(0, 0, 1)
-    assert len(find_foliage(np.vstack([crown, [[0, 0, 9]]]), 0.04)) == len(crown) and is_tree(crown, 2.5)
-    for flattening in ([0.05, 0.05, 1], [3, 0.02, 1], [3, 3, 0.02]):
-        assert not is_tree(crown * flattening, 2.5)
+def test_the_network_is_the_same_in_numpy_as_in_training_and_its_recipe_runs(tmp_path):
+    network, (inputs, _) = CrownNetwork(), SimulatedStands(1)[0]
+    expected = network(inputs[None])[0, ..., 0].sigmoid().detach().numpy()
+    np.testing.assert_allclose(crown_maps(inputs.numpy(), network.arrays()).crown, expected, atol=1e-4)
+    train(tmp_path / "a.npz", 8, "32-true")
+    assert np.load(tmp_path / "a.npz").keys() == network.arrays().keys()
+
+
+@pytest.mark.parametrize("spacing", [(5, 5), (3, 6)])
+def test_gaps_and_density_follow_from_the_rows(spacing):
+    turn = np.array([[0.8, 0.6], [-0.6, 0.8]])
+    xy = (np.array(list(np.ndindex(12, 6))) * spacing + RNG.normal(0, 0.15, (72, 2))) @ turn
+    gone = [14, 20, 45]
+    gaps = row_gaps(np.delete(xy, gone, axis=0))
+    assert len(gaps) == 3 and np.linalg.norm(xy[gone, None] - gaps, axis=2).min(axis=1).max() < 0.7
+    assert trees_per_hectare(xy) == pytest.approx(1e4 / np.prod(spacing), rel=0.06)
+    assert not len(row_gaps(xy)) and not len(row_gaps(RNG.uniform(0, 60, (150, 2))))
 
 
 def test_a_balls_outline_volume_and_cover():

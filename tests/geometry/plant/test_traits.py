@@ -46,7 +46,7 @@ def test_a_straight_leaf_on_a_half_seen_stem():
     )
     xyz, organ = np.vstack([stem, leaf, [[0.3, 0.3, 1.4]]]), np.repeat([0, 1, 0], [3000, 5000, 1])
     frame = Frame(np.array([0, 0, 0.5]), np.eye(3), np.ones(3))
-    plant, (found,) = measure_traits(xyz, organ, xyz[:, 1] < -0.012 + 0.45 * along[1], frame)
+    plant, (found,), *_ = measure_traits(xyz, organ, xyz[:, 1] < -0.012 + 0.45 * along[1], frame)
     assert (plant["height_m"], plant["stem_diameter_m"]) == pytest.approx((1, 0.024), rel=0.02)
     expected = {"length_m": 0.6, "width_m": 0.07, "area_m2": 0.042, "angle_deg": 40, "azimuth_deg": 270}
     assert found == pytest.approx(

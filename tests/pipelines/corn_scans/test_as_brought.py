@@ -7,7 +7,9 @@ from scipy.spatial.transform import Rotation
 
 import plant3d
 from plant3d.cli import main
+from plant3d.geometry.plant.normalisation import plant_frame
 from plant3d.pipelines.corn_scans.flags import leaf_flags
+from plant3d.simulation.occlusion import occlude
 
 
 def tube(count, start, end, radius):
@@ -69,7 +71,7 @@ def test_a_crs_has_its_own_way_up(plant):
         plant3d.measure(plant3d.Cloud(plant[:, [1, 2, 0]] + [5e5, 4e6, 0], crs="EPSG:32615"))
 
 
-@pytest.mark.parametrize("kind", ["dust", "clump", "slope", "stake"])
+@pytest.mark.parametrize("kind", ["dust", "clump", "slope", "stake", "short stake"])
 def test_what_is_no_part_of_the_plant_is_set_aside(plant, clean, kind):
     rng, top = np.random.default_rng(0), plant[:, 2].max()
     ground = rng.uniform(-0.6, 0.6, (9000, 2))
@@ -78,10 +80,22 @@ def test_what_is_no_part_of_the_plant_is_set_aside(plant, clean, kind):
         "clump": rng.normal([0.1, 0, top + 0.3], 0.02, (300, 3)),
         "slope": np.column_stack([ground, 0.2 * ground[:, 0] + rng.normal(0, 0.002, 9000)]),
         "stake": tube(1500, [0.05, 0.03, 0], [0.06, 0.02, top + 0.3], 0.005),
+        "short stake": tube(700, [0.05, 0.05, 0], [0.07, 0.05, 0.6 * top], 0.004),
     }[kind]
     found = plant3d.measure(plant3d.Cloud(np.vstack([dirt, plant])))
     assert_alike(found.traits, clean)
     assert (found.cloud.attributes["organ"][: len(dirt)] == -1).mean() > 0.9
+
+
+def test_a_half_hidden_plants_interval_holds_its_whole_area(maize):
+    errors, held = [], []
+    for seed in range(6):
+        cloud = maize(0.5, seed, 12_000)
+        seen = occlude(plant_frame(cloud.xyz).apply(cloud.xyz), None, np.random.default_rng(seed), "canopy")
+        whole, part = (plant3d.measure(plant3d.Cloud(xyz)).traits for xyz in (cloud.xyz, cloud.xyz[seen]))
+        errors.append(part["leaf_area_m2"] / whole["leaf_area_m2"] - 1)
+        held.append(part["leaf_area_m2_low"] < whole["leaf_area_m2"] < part["leaf_area_m2_high"])
+    assert abs(np.mean(errors)) < 0.08 and sum(held) >= 5
 
 
 def test_a_pole_and_a_row_are_no_plant(plant):

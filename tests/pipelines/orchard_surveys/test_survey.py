@@ -120,7 +120,7 @@ def test_tiles_units_and_axes_change_nothing_and_there_is_no_lai_without_reading
         results.trees.assign(x=results.trees["x"] / 100 + origin[0], y=results.trees["y"] / 100 + origin[1]),
     )
     assert found[MEASURES].to_numpy() == pytest.approx(trees[MEASURES].to_numpy(), rel=0.06)
-    assert "lai" not in found and "--field-lai" in results.summary[1]
+    assert "lai" not in found and any("--field-lai" in line for line in results.summary)
 
 
 def test_a_model_of_simulated_trees_does_not_pass_for_a_measurement(cloud, done, tmp_path):
@@ -249,6 +249,17 @@ def test_useless_readings_are_named(tmp_path, trees, cloud, text, message):
 
 def test_four_real_trees_are_four(shared_data, tmp_path):
     assert len(orchard(shared_data / "trees" / "four_trees.ply", tmp_path).trees) == 4
+
+
+def test_real_peach_trees_on_a_map_and_a_real_plantation_without_one(shared_data, tmp_path):
+    true = pd.read_csv(ids := shared_data / "trees/peach/adults.csv", dtype={"tree": str})
+    found = orchard(shared_data / "trees/peach/cloud.laz", tmp_path / "peach", ids=ids).trees.merge(
+        true, on="tree"
+    )
+    assert (found["crown_area_m2"] / found["area_m2"]).between(
+        1, 1.6
+    ).sum() == 12  # hulls, over lobed outlines
+    assert 35 <= len(orchard(shared_data / "trees/eucalyptus/P202310013.laz", tmp_path / "plot").trees) <= 70
 
 
 def test_an_earth_centred_survey_is_measured_in_its_own_coordinates(orchard_survey, cloud, trees, tmp_path):

@@ -1,0 +1,1 @@
+"""A plant in 3D from its silhouettes on a turntable."""
