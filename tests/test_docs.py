@@ -5,12 +5,17 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import yaml
+from PIL import Image
 
 import plant3d
 from plant3d import cli, fit, pipelines
 from plant3d.predictors.checkpoints import WEIGHTS
+from plant3d.simulation import grow_maize
+from plant3d.simulation.wheat.silhouettes import TurntableRig
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -60,6 +65,9 @@ def users_files(tmp_path_factory, orchard_survey, leaf_folder, maize):
         "survey.tif": orchard_survey / "sim_ortho.tif",
         "orthophoto.tif": orchard_survey / "sim_ortho.tif",
         "readings.csv": orchard_survey / "sim_field_lai.csv",
+        "tiles/all.laz": orchard_survey / "sim_cloud.laz",
+        "series/pot1/2027-06-01.laz": home / "plant.laz",
+        "series/pot1/2027-06-04.laz": home / "plant.laz",
         "maize": home / "my_plants",
         "my_photos": leaf_folder,
         "wheat.jpg": photos[0],
@@ -67,8 +75,17 @@ def users_files(tmp_path_factory, orchard_survey, leaf_folder, maize):
         "photos/2027-04-02.jpg": photos[1],
     }
     for name, source in copies.items():
-        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
         (shutil.copytree if source.is_dir() else shutil.copy)(source, home / name)
+    (home / "plants.csv").write_text(
+        "file,genotype\n" + "".join(f"{seed},{'AB'[seed % 2]}\n" for seed in range(6))
+    )
+    (home / "ruler.csv").write_text("plant,height_m\n0,0.8\n1,0.7\n")
+    pd.read_csv(orchard_survey / "sim_truth.csv")[["x", "y"]].to_csv(home / "planted.csv", index_label="tree")
+    (home / "turntable").mkdir()
+    surfaces, angles = grow_maize(np.random.default_rng(0), 0.2).surfaces(), range(0, 360, 60)
+    for angle, mask in zip(angles, TurntableRig().masks(surfaces, angles, 200)[0], strict=True):
+        Image.fromarray(mask).save(home / "turntable" / f"{angle}.png")
     (home / "log.csv").write_text("time,temperature\n2027-04-01,18\n2027-04-02,20\n")
     (home / "photos.csv").write_text("image,plant\n2027-04-01.jpg,a\n2027-04-02.jpg,a\n")
 
