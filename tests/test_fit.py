@@ -89,6 +89,7 @@ def test_a_killed_run_resumes_offline_from_another_folder(tmp_path, monkeypatch,
 
 def test_test_scores_are_the_best_checkpoints_and_a_run_is_not_overwritten(corn_folder, tmp_path, capsys):
     assert fit(corn_folder, tmp_path, *TINY, "--trainer.max_epochs=3") == 0
+    assert torch.tensor(1e-30) * 1e-10 > 0, "denormals are still flushed, which crashes SciPy's k-d tree"
     best = evaluate(tmp_path / "best.ckpt", corn_folder / "val", device="cpu").loc["all", "cd"]
     assert best == pytest.approx(pd.read_csv(tmp_path / "metrics.csv")["val/cd"].min(), rel=1e-4)
     tested = evaluate(tmp_path / "best.ckpt", corn_folder, device="cpu").loc["all", "cd"]

@@ -26,7 +26,11 @@ DRAWN, ON_STEM = (
     0.04,
 )  # of the plant's size: how near a point expected surface is drawn, or may be stem
 UNDRAWN_WEIGHT = 1.3  # the completer counts voxels, and too few where it sees least
-DOUBT_OF_ALL, DOUBT_OF_ADDED, DOUBT_AMONG_OTHERS = 0.02, 0.2, 0.1  # standard deviations, as shares of an area
+DOUBT_OF_ALL, DOUBT_OF_ADDED, DOUBT_AMONG_OTHERS = (
+    0.02,
+    0.17,
+    0.1,
+)  # standard deviations, as shares of an area
 Z_90 = 1.645
 
 
@@ -152,10 +156,10 @@ class Phenotyper:
         confidence = (
             np.full(len(made.added), np.nan, np.float32) if made.confidence is None else made.confidence
         )
-        sure = ~(confidence < LEAST_CONFIDENCE) & (
-            made.added[:, 2] >= (-np.inf if ground is None else ground)
-        )
-        return Filling(made.added[sure], confidence[sure], made.missing)
+        soil = -np.inf if ground is None else ground
+        sure = ~(confidence < LEAST_CONFIDENCE) & (made.added[:, 2] >= soil)
+        missing = None if made.missing is None else made.missing[made.missing[:, 2] >= soil]
+        return Filling(made.added[sure], confidence[sure], missing)
 
 
 def _measured(

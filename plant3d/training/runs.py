@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import torch
 import yaml
 from filelock import FileLock, Timeout
 from pytorch_lightning import Callback, Trainer, seed_everything
@@ -23,6 +22,7 @@ from plant3d.tasks.base import Task
 from plant3d.training.checkpointing import BEST, LAST, KeepBestAndLast, WholeFiles
 from plant3d.training.clock import Clock
 from plant3d.training.cost import describe_hardware
+from plant3d.training.denormals import FlushDenormals
 from plant3d.training.distribution import with_launcher
 from plant3d.training.flags import ADDITIONS, additions
 from plant3d.training.loggers import MetricsFile, log_checkpoint, wandb_logger, wandb_run_ends
@@ -45,7 +45,6 @@ def train(run: Run, callbacks: Sequence[Callback] = (), loggers: Sequence[Logger
     last = out / LAST if run.resume and (out / LAST).exists() else None
     with quiet_lightning(), ExitStack() as held:
         seed_everything(run.config["seed"], verbose=False)
-        torch.set_flush_denormal(True)  # far-off attention weights would otherwise slow a CPU severalfold
         module = build_module(run.config, None if last else run.config["init_from"])
         if run.config["warm_start"] and not last:
             module.warm_start(run.config["warm_start"])
@@ -65,7 +64,7 @@ def train(run: Run, callbacks: Sequence[Callback] = (), loggers: Sequence[Logger
             trainer = Trainer(
                 **with_launcher(settings | {"plugins": [WholeFiles()]}),
                 logger=[metrics, tracker, *loggers],
-                callbacks=[keeper, clock, *callbacks],
+                callbacks=[FlushDenormals(), keeper, clock, *callbacks],
                 default_root_dir=out,
             )
         except (ValueError, MisconfigurationException) as error:

@@ -100,9 +100,11 @@ def test_bands_are_found_by_their_descriptions_or_must_be_named(tmp_path):
     described = multispectral(tmp_path / "a.tif", ["Blue", "Green", "Red edge", "Red", "NIR"])
     assert read_image(described)[0, 0].tolist() == [40, 20, 10]
     assert read_image(multispectral(tmp_path / "b.tif", "BGR", 3))[0, 0].tolist() == [30, 20, 10]
+    no_blue = multispectral(tmp_path / "e.tif", ["NIR", "Red", "Green"], 3)
+    assert read_image(no_blue)[0, 0].tolist() == [20, 30, 30]
     for path in (
         multispectral(tmp_path / "c.tif"),
-        multispectral(tmp_path / "d.tif", ["NIR", "Red", "Green"], 3),
+        multispectral(tmp_path / "d.tif", ["NIR", "Red", "Red edge"], 3),
     ):
         with pytest.raises(InputError, match="--bands"):
             read_image(path)

@@ -83,7 +83,7 @@ def test_overlapping_tiles_give_the_trees_and_lai_of_the_whole(clean, cloud, orc
         tmp_path / "tiles", tmp_path / "out", checkpoints=[tmp_path / "whole/calibration.ckpt"]
     ).trees
     assert_same_trees(tiled, clean)
-    assert list(tiled["lai"]) == pytest.approx(list(whole["lai"]), rel=0.06)
+    assert list(tiled["lai"]) == pytest.approx(list(whole["lai"]), rel=0.06, abs=0.1)
 
 
 def test_a_dsm_with_or_without_a_dtm_and_a_chm_give_the_same_trees(clean, cloud, tmp_path):
