@@ -12,7 +12,7 @@ from plant3d.predictors.detection import Detections, Detector
 
 TILE, MARGIN, SEAM = 768, 64, 8
 # For each level's shrink, the crown widths that it reports, in its own pixels.
-PYRAMID = {1: (0, 90), 2: (10, 90), 4: (12, np.inf)}
+PYRAMID = {1: (0, 90), 2: (10, 90), 4: (12, 90), 8: (16, np.inf)}
 FINEST_M = 0.06  # on finer pixels a bough looks like a crown
 FAINTEST = 0.1
 CONSENSUS, SAME_CROWN = 0.4, 0.5
@@ -20,7 +20,7 @@ PEERS, LIKE_PEERS, ODDNESS = 150, 0.2, 0.6  # the second is the logarithm of a r
 
 
 class CrownDetector(Detector):
-    """Looks at three sizes, in overlapping tiles, so that no crown width need be given."""
+    """Looks at four sizes, in overlapping tiles, so that no crown width need be given."""
 
     task, objects = "citrus_detection", "crowns"
 
@@ -64,9 +64,10 @@ def rescored(found: Detections) -> Detections:
     scores = found.scores + CONSENSUS * (np.minimum(second, found.scores) - found.scores / 2)
     middles, widths = found.boxes[:, :2] + found.boxes[:, 2:], np.log(box_areas(found.boxes)) / 2
     near = KDTree(middles).query(middles, min(PEERS, len(middles)))[1]
-    usual = np.average(widths[near], axis=1, weights=scores[near] ** 4)
+    # By area, or many stones would outvote a few large crowns.
+    usual = np.average(widths[near], axis=1, weights=(scores**4 * box_areas(found.boxes))[near])
     return found._replace(
-        scores=(scores * (1.1 - ODDNESS * (np.abs(widths - usual) - LIKE_PEERS).clip(0, 1))).clip(max=1)
+        scores=(scores * (1.1 - ODDNESS * (np.abs(widths - usual) - LIKE_PEERS).clip(0, 1.5))).clip(max=1)
     )
 
 

@@ -13,7 +13,7 @@ from plant3d.report.experiments import draw_table, draw_trends, markdown, method
 from plant3d.runner.definitions import Experiment
 from plant3d.runner.galleries import GALLERIES
 from plant3d.runner.outputs import log_table, table_path
-from plant3d.runner.tables import Line, plan_lines, tabulate
+from plant3d.runner.tables import Line, plan_lines, tabulate, unknown_columns
 from plant3d.training.runs import METRICS
 
 
@@ -54,9 +54,7 @@ def run_table(
     _write_text(plan, table, path, pictures)
     log_table(table, pictures, name, group, runs)
     failed = [f"{line.name}: {line.failure}" for line in lines if line.failure]
-    if any(line.finished for line in lines):
-        empty = (column for column in plan.columns if table[column].isna().all())
-        failed += [f"No run has a value for {column}. Check its spelling." for column in empty]
+    failed += [f"No run has a value for {name}. Check its spelling." for name in unknown_columns(plan, lines)]
     return TableResult(table, path.with_suffix(".md"), failed)
 
 

@@ -85,6 +85,20 @@ def tabulate(experiment: Experiment, lines: Sequence[Line]) -> pd.DataFrame:
     return table.reindex(columns=list(dict.fromkeys(["row", "seed", "status", *figures, *METHOD])))
 
 
+def unknown_columns(experiment: Experiment, lines: Sequence[Line]) -> list[str]:
+    """Those that no finished run knows. A known score may still be blank, as a precision is with no added point."""
+    known = [
+        (line.row.read or {}, _values(job, line.row.scans, experiment.columns))
+        for line in lines
+        if (job := line.finished)
+    ]
+    return [
+        name
+        for name in experiment.columns
+        if known and not any(read.get(name, name) in values for read, values in known)
+    ]
+
+
 def _values(job: Job, scans: str, wanted: dict[str, str]) -> dict[str, Any]:
     summary = read_summary(job.folder) or {}
     values = dict(summary)

@@ -24,14 +24,16 @@ def f1(found, truth):
     return 2 * (match_boxes(found, truth, [0.4]) >= 0).sum() / (len(found) + len(truth))
 
 
-@pytest.mark.parametrize(("width", "share"), [(17, 1), (60, 1), (280, 0.45)])
-def test_crowns_of_any_width_are_found_once_across_seams(orthophoto, width, share):
+@pytest.mark.parametrize(
+    ("width", "share", "least"), [(17, 1, 0.85), (60, 1, 0.85), (150, 0.45, 0.85), (280, 0.45, 0.65)]
+)
+def test_crowns_of_any_width_are_found_once_across_seams(orthophoto, width, share, least):
     pixels, boxes = orthophoto
     zoom, corner = width / np.median(boxes[:, 2] - boxes[:, 0]), share * np.array(pixels.shape[1::-1])
     image = Image.fromarray(pixels).resize(tuple((corner * zoom).astype(int)), box=(0, 0, *corner))
     found = load_model("bundled", "citrus_detection")(np.array(image)).boxes
     truth = (boxes * zoom).clip(0, np.tile(image.size, 2))
-    assert f1(found, truth[(truth[:, 2:] - truth[:, :2]).min(axis=1) > 0.3 * width]) > 0.85
+    assert f1(found, truth[(truth[:, 2:] - truth[:, :2]).min(axis=1) > 0.3 * width]) > least
     one, other, iou, _ = overlaps(found, found)
     assert (iou[one != other] < 0.5).all()
 

@@ -38,6 +38,15 @@ def test_unrecorded_results_are_replaced_whole_and_a_users_files_stay(verb, comm
     (arguments, more), out = commands[verb], tmp_path / "out"
     assert main([verb, *map(str, arguments + more), f"--out={out}"]) == 0
     shutil.rmtree(out / ".plant3d")
+    for pattern in (
+        "*.gpkg",
+        "*.tif",
+        "trees.laz",
+        "gaps.csv",
+        "masks/*",
+    ):  # the first release wrote none of these
+        for path in out.glob(pattern):
+            path.unlink()
     folders = () if verb == "simulate" else ("clouds", "plants", "trees", "crops", ".")
     mine = {out / folder / "mine.laz" for folder in folders}
     for path in mine:

@@ -58,7 +58,13 @@ class Reader:
 
     def js(self, expression):
         self.settle()
-        return self.driver.execute_script(f"return window.eval({expression!r})")
+        # The page forbids eval, and Firefox hides its constants from the driver.
+        return self.driver.execute_script(
+            "const script = document.createElement('script'); script.text = arguments[0];"
+            "delete document.documentElement.dataset.answer; document.head.append(script); script.remove();"
+            "return JSON.parse(document.documentElement.dataset.answer)",
+            f"document.documentElement.dataset.answer = JSON.stringify(({expression}) ?? null)",
+        )
 
     def button(self, text):
         found = self.driver.find_elements(By.XPATH, f"//button[text()='{text}']")

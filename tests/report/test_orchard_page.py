@@ -17,7 +17,7 @@ def test_all_of_a_large_orchard_is_sorted_and_its_map_moves(tmp_path, reader):
     write_report(tmp_path / "report.html", "Orchard", ["A note"], trees, ["tree"], [], **panel)
     reader.open(tmp_path / "report.html")
     reader.button("LAI")
-    reader.find("#rows tbody tr").click()
+    reader.find("#rows tbody tr td").click()
     assert reader.texts("#rows tr[aria-selected=true] td")[:2] == ["7777", "0.00"]
 
     start = reader.js("map.where(0)")

@@ -62,7 +62,7 @@ def test_table_map_chart_and_plant_show_one_choice(reader, page):
     reader.click_at("#map", *reader.js("map.where(1)"))
     assert reader.texts("#rows tr[aria-selected=true] td")[0] == reader.find("#chosen").text == NAMES[1]
     before = reader.js(PICTURE)
-    reader.find("#pages tbody tr:nth-child(2)").click()
+    reader.find("#pages tbody tr:nth-child(2) td").click()
     assert reader.find("#chosen").text.endswith("leaf 2") and reader.js(PICTURE) != before
     reader.find("#view").send_keys("0")
     reader.click_at(

@@ -25,7 +25,7 @@ def test_curves_and_stages_lead_to_their_own_photos_and_names_stay_text(tmp_path
     reader.click_at(".chart .trace:first-child .point:last-child", 3, 3)
     assert reader.find("#photo").get_attribute("src") == pictures[3].picture
     reader.button("Stages")
-    reader.find("#pages tbody tr").click()
+    reader.find("#pages tbody tr td").click()
     reader.find("#enlarge").click()
     large = reader.find("#large-photo")
     assert large.get_attribute("src") == pictures[1].picture and large.rect["height"] > 400

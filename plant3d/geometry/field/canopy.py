@@ -65,7 +65,10 @@ def is_from_above(cells: pd.DataFrame) -> bool:
     few, many = blocks["returns"].quantile([0.15, 0.85])
     by_gap = blocks["returns"].to_numpy()[np.argsort((blocks["gaps"] / blocks["returns"]).to_numpy())]
     third = max(len(by_gap) // 3, 1)
-    return bool(many < 3.5 * few and by_gap[:third].mean() < 1.5 * by_gap[-third:].mean())
+    # Where plants are few, blocks hide that a station on the ground sees their sides.
+    leafy = cells["gaps"] < 0.5 * cells["returns"]
+    sides = cells["returns"][leafy].mean() > 2 * cells["returns"].mean()
+    return bool(many < 3.5 * few and by_gap[:third].mean() < 1.5 * by_gap[-third:].mean() and not sides)
 
 
 def found_share(cells: pd.DataFrame) -> float:

@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 from plant3d.geometry.sampling import random_subset
 
 TURNS = np.exp(2j * np.pi * np.arange(36) / 36)
-SIZE, MOVING, BEARING, RANK = 3.0, 1.0, 0.6, 0.1  # costs of a match
+SIZE, MOVING, BEARING, RANK = 3.0, 1.5, 0.6, 0.1  # costs of a match
 # From the youngest leaf down: the least and the most by which the logarithm of its size is expected to rise.
 LEAST_GROWTH, MOST_GROWTH = np.array([0.15, 0, -0.08, -0.1]), np.array([1.6, 0.7, 0.2, 0.1])
 STEADINESS = np.array([0.25, 0.6, 1, 1])  # young leaves unfold and fall over

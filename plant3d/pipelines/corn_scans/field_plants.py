@@ -33,6 +33,7 @@ DENSE = (
     500  # points in a cell of the store; with fewer, sifting for vegetation leaves too little of the ground
 )
 LEAST_CANOPY_M2, LEAST_CLEAR = 0.5, 0.7
+LEAST_COVER = 0.05  # tripods and targets alone cover less
 
 
 class Added(NamedTuple):
@@ -67,7 +68,10 @@ class FieldPlants:
     @property
     def canopy_only(self) -> bool:
         """There is a stand, though no plant was measured."""
-        return not self.measured and (self.canopy["top"] > 0).sum() * CELL**2 > LEAST_CANOPY_M2
+        covered = self.canopy["covered"]
+        return not self.measured and covered.sum() > max(
+            LEAST_CANOPY_M2 / CELL**2, LEAST_COVER * len(covered)
+        )
 
 
 def measure_field(scan: FieldScan, models: Phenotyper, check: bool) -> FieldPlants:

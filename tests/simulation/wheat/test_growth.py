@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from scipy.spatial import KDTree
 
-from plant3d.pipelines.wheat_photos.stages import code_of
 from plant3d.simulation.surfaces import Part, sample_surfaces
 from plant3d.simulation.wheat.fitting import Organ, fit_grass
 from plant3d.simulation.wheat.growth import Genotype, grow_wheat, plant_height
@@ -13,7 +12,9 @@ from plant3d.simulation.wheat.turntable import Rig, photograph
 def test_a_plants_counts_show_each_zadoks_code_from_its_own_age(seed):
     genotype = Genotype.random(np.random.default_rng(seed))
     for code, age in genotype.zadoks_ages().items():
-        assert code_of(*grow_wheat(genotype, age + 0.2).counts().values()) == code
+        unfolded, folded, ears = grow_wheat(genotype, age + 0.2).counts().values()
+        assert (ears > 0) == (code == 55) and (folded == 0) == (code >= 39)
+        assert unfolded == code - 10 or (code > 13 and unfolded >= 3)
 
 
 def test_plants_grow_and_ripen_and_drought_stunts_them():
