@@ -155,4 +155,6 @@ def complete_iou(found: Tensor, truth: Tensor) -> Tensor:
     """CIoU: (N,) one minus the wheat paper's Eq. 2, for (N, 4) boxes."""
     from torchvision.ops import complete_box_iou_loss  # slow to import, and only training needs it
 
-    return 1 - complete_box_iou_loss(found, truth)
+    # A box of no size has no aspect ratio.
+    far = torch.maximum(found[:, 2:], found[:, :2] + 1e-3)
+    return 1 - complete_box_iou_loss(torch.cat([found[:, :2], far], dim=1), truth)
