@@ -30,7 +30,9 @@ run = partial(field.run, verb="wheat", table="photos.csv")
 def stages(plants, seed, scratch):
     trial = simulate("wheat", scratch / "trial", plants=plants, seed=seed, field=True)
     flags = ["--manifest", trial / "sim_manifest.csv", "--sensors", trial / "sim_sensors.csv"]
-    photos = run([trial / "photos"], scratch / "out", *flags).merge(pd.read_csv(flags[1]), on="image")
+    photos = run([trial / "photos"], scratch / "out", *flags).merge(
+        pd.read_csv(flags[1]), on="image", suffixes=("", "_given")
+    )
     error = (photos["height_m"] / photos["true_height_m"] - 1).abs().median()
     print(f"{len(photos)} photos; median height error {error:.1%}")
     found = pd.read_csv(scratch / "out" / "stages.csv", parse_dates=["not_before", "not_after"])

@@ -32,6 +32,7 @@ DOUBT_OF_ALL, DOUBT_OF_ADDED, DOUBT_AMONG_OTHERS = (
     0.1,
 )  # standard deviations, as shares of an area
 Z_90 = 1.645
+LEVEL_DEG = 5  # wires leave a post level, as few leaves do
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,8 @@ class Phenotype:
     def leafy(self) -> bool:
         """False for a pole, and for a post whose wires pass for leaves."""
         slender = self.traits["leaf_area_m2"] < SLENDER * self.traits["height_m"] ** 2
-        return self.leaf_share >= LEAST_LEAF_SHARE[slender]
+        level = sum(abs(leaf["angle_deg"] - 90) < LEVEL_DEG for leaf in self.leaves)
+        return self.leaf_share >= LEAST_LEAF_SHARE[slender] and level <= max(len(self.leaves) / 2, 2)
 
 
 class Filling(NamedTuple):

@@ -54,7 +54,8 @@ def find_pot(xyz: np.ndarray) -> tuple[np.ndarray, float | None]:
             (points[:, 2] > (number - 2) * SLICE) | (number == min(discs))
         )
         is_floor = number < 5 and widest > 1.5 * discs[last][2]
-        found[near] |= is_floor | (np.hypot(*(points[near, :2] - middle).T) < widest + SLICE)
+        reach = widest * (1.25 if last < 5 else 1) + SLICE  # a patch of ground has corners
+        found[near] |= is_floor | (np.hypot(*(points[near, :2] - middle).T) < reach)
     found |= (points[:, 2] < rim) & (np.hypot(*(points[:, :2] - centre).T) < radius)
     if last >= 5:  # an uneven rim stands above the last whole ring, right over the wall
         wall = sample[(layer > last - 2) & (layer <= last) & (from_centre > 0.7 * radius), :2]
