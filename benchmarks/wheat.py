@@ -31,7 +31,7 @@ def stages(plants, seed, scratch):
     trial = simulate("wheat", scratch / "trial", plants=plants, seed=seed, field=True)
     flags = ["--manifest", trial / "sim_manifest.csv", "--sensors", trial / "sim_sensors.csv"]
     photos = run([trial / "photos"], scratch / "out", *flags).merge(
-        pd.read_csv(flags[1]), on="image", suffixes=("", "_given")
+        pd.read_csv(flags[1]), on="image", suffixes=("_copied", "")
     )
     error = (photos["height_m"] / photos["true_height_m"] - 1).abs().median()
     print(f"{len(photos)} photos; median height error {error:.1%}")

@@ -18,4 +18,5 @@ class FlushDenormals(Callback):
     def on_train_batch_end(self, *_: Any) -> None:
         torch.set_flush_denormal(False)
 
-    on_exception = on_train_batch_end
+    def on_exception(self, *_: Any) -> None:
+        torch.set_flush_denormal(False)
