@@ -28,7 +28,7 @@ DRAWN, ON_STEM = (
 UNDRAWN_WEIGHT = 1.3  # the completer counts voxels, and too few where it sees least
 DOUBT_OF_ALL, DOUBT_OF_ADDED, DOUBT_AMONG_OTHERS = (
     0.02,
-    0.17,
+    0.2,
     0.1,
 )  # standard deviations, as shares of an area
 Z_90 = 1.645

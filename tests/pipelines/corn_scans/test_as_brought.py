@@ -89,13 +89,13 @@ def test_what_is_no_part_of_the_plant_is_set_aside(plant, clean, kind):
 
 def test_a_half_hidden_plants_interval_holds_its_whole_area(maize):
     errors, held = [], []
-    for seed in range(6):
+    for seed in range(18):  # single plants scatter by a tenth
         cloud = maize(0.5, seed, 12_000)
         seen = occlude(plant_frame(cloud.xyz).apply(cloud.xyz), None, np.random.default_rng(seed), "canopy")
         whole, part = (plant3d.measure(plant3d.Cloud(xyz)).traits for xyz in (cloud.xyz, cloud.xyz[seen]))
         errors.append(part["leaf_area_m2"] / whole["leaf_area_m2"] - 1)
         held.append(part["leaf_area_m2_low"] < whole["leaf_area_m2"] < part["leaf_area_m2_high"])
-    assert abs(np.mean(errors)) < 0.08 and sum(held) >= 5
+    assert abs(np.mean(errors)) < 0.08 and sum(held) >= 14
 
 
 def test_a_pole_and_a_row_are_no_plant(plant):
