@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: demo test lint wheel bench
+.PHONY: demo test lint wheel bench gpu-check docs
 
 demo: $(INSTALLED)
 	$(BIN)/plant3d simulate corn --field --plants 12 --out demo/plot --overwrite
@@ -22,6 +22,9 @@ wheel: $(INSTALLED)
 
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m benchmarks.gpu_check
 
 $(INSTALLED): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -69,7 +69,7 @@ def rows(settings: Settings, device: str) -> Iterator[Row]:
 
     # A mean over more batches than the workers can have fetched ahead.
     waits = []
-    for _ in range(100 if device == "cuda" else 20):
+    for _ in range(40 if device == "cuda" else 20):
         waits.append(seconds(lambda: [cloud.to(device) for cloud in next(batches)], device))
         if data.num_workers:
             starts["cleared grid"]()
@@ -77,6 +77,18 @@ def rows(settings: Settings, device: str) -> Iterator[Row]:
 
     if device == "cuda":
         del network, starts, peers
+        torch.cuda.empty_cache()
+        sizes = [32, 4, 8, 16, 64]
+        steps = [
+            _step(build(), *(torch.cat([cloud] * 2)[:size] for cloud in (partial, complete)))
+            for size in sizes
+        ]
+        each = [
+            time / size for time, size in zip(medians(steps, device, settings.repeats), sizes, strict=True)
+        ]
+        for size, time in zip(sizes[1:], each[1:], strict=True):
+            yield Row("A sample's share of the step, batch 32, CUDA", f"batch {size}", None, each[0], time)
+        del steps
         torch.cuda.empty_cache()
         torch.cuda.reset_peak_memory_stats()
         medians([_step(build(attention_modules=4), partial, complete, mixed=False)], device, 1)

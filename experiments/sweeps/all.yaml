@@ -7,7 +7,6 @@ command:
   - -m
   - ${program}
   - --task=corn_completion
-  - --preset=small
   - ${args}
 method: random
 run_cap: 20

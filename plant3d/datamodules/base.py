@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 import numpy as np
-import torch
 from platformdirs import user_cache_path
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader, Dataset, DistributedSampler
 
+from plant3d.devices import cuda_usable
 from plant3d.errors import InputError, check_settings
 from plant3d.io import atomic_folder
 from plant3d.models.registry import REGISTRIES, Network, section
@@ -59,7 +59,7 @@ class PlantData(LightningDataModule, Generic[Item, Prepared]):
         """`chosen` are fields of the `preparation` on which the user insists, unless they are None."""
         super().__init__()
         if num_workers is None:
-            num_workers = min(8, (os.cpu_count() or 1) - 1) if torch.cuda.is_available() else 0
+            num_workers = min(8, (os.cpu_count() or 1) - 1) if cuda_usable() else 0
         checks = [
             ("batch_size", batch_size, batch_size >= 1, "at least 1"),
             ("samples_per_epoch", samples_per_epoch, samples_per_epoch >= 1, "at least 1"),

@@ -17,6 +17,7 @@ from plant3d.datamodules.base import SPLITS, PlantData, check_split
 from plant3d.errors import InputError, check_settings, naming
 from plant3d.geometry.measurable import measurable_plant
 from plant3d.geometry.orchard.crown_traits import FEWEST_POINTS
+from plant3d.geometry.sampling import random_subset
 from plant3d.io import read
 from plant3d.io.colour import colours_of
 from plant3d.io.datasets.trees import SIMULATED_MARK, TreeRecord, read_trees
@@ -24,6 +25,7 @@ from plant3d.io.images import read_image
 from plant3d.io.outputs import file_digest
 from plant3d.models.lai.base import Normalisation, Trees
 from plant3d.predictors.lai import TreePreparation, TreeScan
+from plant3d.simulation.occlusion import turned
 from plant3d.simulation.orchard.dataset import SIMULATOR_VERSION, write_tree_dataset
 
 FOLDS, VAL_FOLDS = 10, 2
@@ -49,7 +51,10 @@ class PreparedTrees(Dataset[Reading]):
     """
 
     def __init__(self, trees: Sequence[KnownTree], preparation: TreePreparation, up: Axis) -> None:
-        self.inputs = [_prepare(tree, preparation, up) for tree in trees]
+        self.preparation = preparation
+        self.inputs, self._thinned = map(
+            list, zip(*(_prepare(tree, preparation, up) for tree in trees), strict=True)
+        )
         self.lai = np.array([tree.lai for tree in trees], np.float32)
         self.labels = pd.DataFrame(
             [{"tree": t.name, "site": t.site, "data": "simulated" if t.simulated else "real"} for t in trees]
@@ -61,11 +66,30 @@ class PreparedTrees(Dataset[Reading]):
     def __getitem__(self, index: int) -> Reading:
         return Reading(index, self.inputs[index], float(self.lai[index]))
 
+    def turned(self, index: int, rng: np.random.Generator) -> Trees:
+        """The tree's inputs, with its image and its points each turned about the vertical, and at times mirrored."""
+        inputs, scan = dict(self.inputs[index]), self._thinned[index]
+        if "image" in inputs:
+            image = inputs["image"].rot90(int(rng.integers(4)), (1, 2))
+            inputs["image"] = image.flip(2) if rng.random() < 0.5 else image
+        if "points" in inputs:
+            rows, middle = (
+                rng.permutation(len(scan.xyz))[: 2 * self.preparation.input_points],
+                scan.xyz.mean(axis=0),
+            )
+            xyz = (
+                turned((scan.xyz[rows] - middle) * [rng.choice([-1, 1]), 1, 1], rng.uniform(0, 2 * np.pi))
+                + middle
+            )
+            inputs["points"] = torch.from_numpy(self.preparation.points(TreeScan(xyz, scan.colours[rows])))
+        return inputs
+
 
 class ShuffledTrees(Dataset[tuple[Trees, np.float32]]):
     """For any number a tree, with its `site`'s number, such that each one comes once before any comes again."""
 
-    def __init__(self, trees: PreparedTrees, length: int, by_site: bool, seed: int) -> None:
+    def __init__(self, trees: PreparedTrees, length: int, by_site: bool, augment: bool, seed: int) -> None:
+        self.augment = augment
         self.trees, self.length, self.by_site, self.seed = trees, length, by_site, seed
         self.sites = pd.factorize(trees.labels["site"])[0]
         self._turn, self._order = -1, np.empty(0, int)
@@ -82,7 +106,10 @@ class ShuffledTrees(Dataset[tuple[Trees, np.float32]]):
             )
             self._turn, self._order = turn, np.argsort(keys)
         index = self._order[place]
-        return self.trees.inputs[index] | {"site": torch.tensor(self.sites[index])}, self.trees.lai[index]
+        inputs = self.trees.inputs[index]
+        if self.augment:
+            inputs = self.trees.turned(index, np.random.default_rng([self.seed, turn, place, 1]))
+        return inputs | {"site": torch.tensor(self.sites[index])}, self.trees.lai[index]
 
 
 class CitrusDataModule(PlantData[KnownTree, TreePreparation]):
@@ -104,6 +131,7 @@ class CitrusDataModule(PlantData[KnownTree, TreePreparation]):
         image_size: Side of the `image`.
         input_points: Rows of the `points`.
         normalisation: How they are scaled.
+        augment: Turn and mirror the training trees' images and points.
     """
 
     tasks = {"citrus_lai": {}}  # noqa: RUF012
@@ -124,6 +152,7 @@ class CitrusDataModule(PlantData[KnownTree, TreePreparation]):
         image_size: int | None = None,
         input_points: int | None = None,
         normalisation: Normalisation | None = None,
+        augment: bool = False,
     ) -> None:
         sizes = {"image_size": image_size, "input_points": input_points, "normalisation": normalisation}
         super().__init__(
@@ -152,7 +181,7 @@ class CitrusDataModule(PlantData[KnownTree, TreePreparation]):
             simulated_orchards,
             readings,
         )
-        self.by_site = by_site
+        self.by_site, self.augment = by_site, augment
         self.up: Axis = up if self.root else "z"
 
     def simulation(self) -> tuple[str, Callable[[Path], None]]:
@@ -187,20 +216,21 @@ class CitrusDataModule(PlantData[KnownTree, TreePreparation]):
 
     def train_dataloader(self) -> DataLoader[tuple[Trees, Tensor]]:
         return self.training_loader(
-            ShuffledTrees(self.scored("train"), self.samples_per_epoch, self.by_site, self.seed)
+            ShuffledTrees(self.scored("train"), self.samples_per_epoch, self.by_site, self.augment, self.seed)
         )
 
 
-def _prepare(tree: KnownTree, preparation: TreePreparation, up: Axis) -> Trees:
+def _prepare(tree: KnownTree, preparation: TreePreparation, up: Axis) -> tuple[Trees, TreeScan]:
+    """The network's inputs, and enough of the tree's points to draw others from."""
     cloud = read(tree.cloud, up=up)
     image = read_image(tree.image, 1024) if "image" in preparation.inputs else None
     with naming(tree.cloud):
         scan = measurable_plant(cloud, FEWEST_POINTS, gridded=True)
         own = scan.cloud.select(scan.measured)
         # Not moved to the origin, since the paper's Table 8 compares with raw coordinates.
-        return preparation.prepare(
-            TreeScan(own.xyz @ scan.frame.matrix, colours_of(own), image, tree.density)
-        )
+        whole = TreeScan(own.xyz @ scan.frame.matrix, colours_of(own), image, tree.density)
+        rows = random_subset(len(own), 8 * preparation.input_points if "points" in preparation.inputs else 0)
+        return preparation.prepare(whole), TreeScan(whole.xyz[rows], whole.colours[rows])
 
 
 def _split(

@@ -24,4 +24,4 @@ class LaiScores(Metric):
 
     def compute(self) -> dict[str, Tensor]:
         scores = lai_scores(*dim_zero_cat(self.pairs).cpu().double().numpy().T)
-        return {name: torch.tensor(value) for name, value in scores.items()}
+        return {name: torch.tensor(float(value)) for name, value in scores.items()}

@@ -22,7 +22,8 @@ class ScanScores(Metric):
         self.add_state("rows", default=[], dist_reduce_fx="cat")
 
     def update(self, scan: int, scores: dict[str, float]) -> None:
-        self.rows.append(torch.tensor([[scan, *(scores[name] for name in self.columns)]], device=self.device))
+        row = [scan, *(scores[name] for name in self.columns)]
+        self.rows.append(torch.tensor([row], dtype=torch.float32, device=self.device))  # MPS has no float64
 
     def compute(self) -> Tensor:
         """(scans, 1 + columns): each scan's number, then its scores."""

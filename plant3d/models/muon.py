@@ -29,6 +29,8 @@ class Muon(torch.optim.Optimizer):
             loss = closure() if closure else None
         for group in self.param_groups:
             parameters = [p for p in group["params"] if p.grad is not None]
+            if not parameters:
+                continue
             if group["orthogonal"]:
                 self._orthogonal_step(parameters, group["lr"], group["decay"], group.get("momentum", 0.95))
             else:
@@ -36,26 +38,38 @@ class Muon(torch.optim.Optimizer):
         return loss
 
     def _orthogonal_step(self, parameters: list[Any], lr: float, decay: float, beta: float) -> None:
+        gradients, momenta = [p.grad for p in parameters], self._kept(parameters, "momentum")
+        torch._foreach_lerp_(momenta, gradients, 1 - beta)
+        torch._foreach_mul_(parameters, 1 - lr * decay)
         by_shape = defaultdict(list)
-        for p in parameters:
-            momentum = self.state[p].setdefault("momentum", torch.zeros_like(p)).lerp_(p.grad, 1 - beta)
+        for p, direction in zip(parameters, torch._foreach_lerp(gradients, momenta, beta), strict=True):
             # A convolution is a matrix with a row for each filter.
-            direction = p.grad.lerp(momentum, beta).flatten(1)
-            by_shape[direction.shape].append((p, direction))
+            by_shape[len(p), p.numel() // len(p)].append((p, direction.flatten(1)))
         for shape, pairs in by_shape.items():
-            updates = _orthogonalise(torch.stack([direction for _, direction in pairs]))
-            for (p, _), update in zip(pairs, updates, strict=True):
-                p.mul_(1 - lr * decay).sub_(update.view(p.shape), alpha=lr * 0.2 * max(shape) ** 0.5)
+            members, directions = zip(*pairs, strict=True)
+            updates = _orthogonalise(torch.stack(directions))
+            steps = [update.view(p.shape) for p, update in zip(members, updates, strict=True)]
+            torch._foreach_sub_(members, steps, alpha=lr * 0.2 * max(shape) ** 0.5)
 
     def _adam_step(self, parameters: list[Any], lr: float, beta: float) -> None:
+        gradients: list[Any] = [p.grad for p in parameters]
+        means, squares = self._kept(parameters, "mean"), self._kept(parameters, "square")
         for p in parameters:
-            state = self.state[p]
-            if not state:
-                state.update(step=0, mean=torch.zeros_like(p), square=torch.zeros_like(p))
-            state["step"] += 1
-            mean = state["mean"].lerp_(p.grad, 1 - beta)
-            square = state["square"].lerp_(p.grad.square(), 0.01) / (1 - 0.99 ** state["step"])
-            p.addcdiv_(mean, square.sqrt_().add_(1e-8), value=-lr / (1 - beta ** state["step"]))
+            self.state[p]["step"] = self.state[p].get("step", 0) + 1
+        steps = [self.state[p]["step"] for p in parameters]
+        torch._foreach_lerp_(means, gradients, 1 - beta)
+        torch._foreach_lerp_(squares, torch._foreach_mul(gradients, gradients), 0.01)
+        spreads = torch._foreach_div(squares, [1 - 0.99**step for step in steps])
+        torch._foreach_sqrt_(spreads)
+        torch._foreach_add_(spreads, 1e-8)
+        torch._foreach_addcdiv_(parameters, means, spreads, [-lr / (1 - beta**step) for step in steps])
+
+    def _kept(self, parameters: list[Any], name: str) -> list[Tensor]:
+        """Each parameter's running mean of this name, which starts at zero."""
+        for p in parameters:
+            if name not in self.state[p]:
+                self.state[p][name] = torch.zeros_like(p)
+        return [self.state[p][name] for p in parameters]
 
 
 def muon_groups(

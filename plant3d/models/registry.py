@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from torch import nn
 
+from plant3d.devices import cuda_usable
 from plant3d.errors import InputError
 from plant3d.io.mappings import read_mapping
 
@@ -52,7 +52,7 @@ class Registry:
         entry = self._entries.get(network_name(self.names[0] if network is None else network), {})
         settings = dict(entry.get(preset) or self._entries[OWN][preset])
         on_cpu = settings.pop("cpu", {})
-        return settings if torch.cuda.is_available() else settings | on_cpu
+        return settings if cuda_usable() else settings | on_cpu
 
     def network_class(self, network: Network) -> type[nn.Module]:
         if not isinstance(network, str):
@@ -121,7 +121,7 @@ REGISTRIES = {
 
 
 def default_preset() -> str:
-    return "paper" if torch.cuda.is_available() else "small"
+    return "paper" if cuda_usable() else "small"
 
 
 def section(settings: Mapping[str, Any], name: str) -> Settings:

@@ -1,8 +1,8 @@
 """Chooses between an op's Triton kernels, its compiled CPU code and its plain torch form."""
 
 import importlib.util
+import logging
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -11,9 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..devices import first_line
+
+log = logging.getLogger(__name__)
+
 _HAS_TRITON = importlib.util.find_spec("triton") is not None
-# Triton builds its launcher with the system's C compiler, which slim containers lack.
-_HAS_COMPILER = bool(os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang"))
 _INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
 # Loading Numba's cache takes about half a second, more than one small plant needs in plain torch.
@@ -21,6 +23,7 @@ _INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 _PAIRS_BEFORE_NUMBA = 100_000_000
 _pairs_asked = 0
 _torch_only = False
+_triton_tried: dict[int, bool] = {}  # by GPU
 
 
 @contextmanager
@@ -37,12 +40,31 @@ def torch_path() -> Iterator[None]:
 def _triton_runs_on(device: torch.device) -> bool:
     if _INTERPRETED:
         return _HAS_TRITON
-    return (
-        _HAS_TRITON
-        and _HAS_COMPILER
-        and device.type == "cuda"
-        and torch.cuda.get_device_properties(device).major >= 8
-    )
+    if not _HAS_TRITON or device.type != "cuda":
+        return False
+    if device.index not in _triton_tried:
+        if torch.compiler.is_compiling():  # which needs Triton itself
+            return True
+        _triton_tried[device.index] = _try_triton(device)
+    return _triton_tried[device.index]
+
+
+def _try_triton(device: torch.device) -> bool:
+    """Triton builds its launcher with the system's C compiler and Python's headers, which many machines lack."""
+    try:
+        if torch.cuda.get_device_properties(device).major < 8:
+            raise RuntimeError("it needs compute capability 8")
+        from .launch_triton import launch_once
+
+        launch_once(device)
+    except Exception as error:  # compilers and drivers fail through unrelated types
+        log.warning(
+            "Triton cannot run here (%s), so the ops use plain torch, which is slower. "
+            "It needs a recent GPU, a C compiler and Python's headers.",
+            first_line(error),
+        )
+        return False
+    return True
 
 
 def use_triton(*tensors: Tensor) -> bool:

@@ -21,3 +21,14 @@ def launch(kernel: Any, programs: int, *arguments: Any, **constants: Any) -> Non
 def program() -> tl.tensor:
     """The program's number in 64 bits, so that no offset computed from it overflows."""
     return tl.program_id(0).to(tl.int64)
+
+
+def launch_once(device: torch.device) -> None:
+    """Build and run the smallest kernel, which raises whatever would keep the others from running."""
+    launch(_write_number, 1, number := torch.empty(1, dtype=torch.int64, device=device))
+    number.item()
+
+
+@jit
+def _write_number(number: tl.tensor) -> None:
+    tl.store(number, program())

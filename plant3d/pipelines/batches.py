@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from torch import distributed
 from tqdm import tqdm
 
+from plant3d.devices import cuda_usable
 from plant3d.errors import InputError, failure_message
 from plant3d.io import can_write
 from plant3d.io.paths import readable
@@ -93,7 +94,7 @@ def plant_pool(jobs: int = MOST_THREADS) -> Iterator[ThreadPoolExecutor]:
 
 def own_device(device: str, place: Place) -> str:
     """Unless a particular GPU is named, each process on a machine takes another."""
-    if device in ("auto", "cuda") and place.processes > 1 and torch.cuda.is_available():
+    if device in ("auto", "cuda") and place.processes > 1 and cuda_usable():
         return f"cuda:{place.local_rank % torch.cuda.device_count()}"
     return device
 

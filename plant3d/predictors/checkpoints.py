@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Literal, overload
 import torch
 from torch import Tensor, nn
 
+from plant3d.devices import choose_device
 from plant3d.errors import InputError
 from plant3d.io import atomic_path
 from plant3d.io.paths import Checkpoint
@@ -236,13 +237,3 @@ def own_or_bundled(
 def bundled_model(task: str, device: str) -> Predictor:
     """The task's own model, loaded once."""
     return load_model("bundled", task, device)
-
-
-def choose_device(name: str) -> torch.device:
-    """The named device, if this machine has it; `auto` is CUDA or else the CPU."""
-    if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    try:
-        return torch.empty(0, device=name).device
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"This machine has no device {name!r}. Use --device cpu.") from error

@@ -101,7 +101,7 @@ class CornPredictor(Predictor):
         raw = points.float().cpu().numpy()
         kept = _new_points(raw, measured)
         scores = None if confidence is None else confidence.float().cpu().numpy()[kept]
-        expected = None if missing is None else missing.double().cpu().numpy()
+        expected = None if missing is None else missing.cpu().double().numpy()
         if expected is not None:
             expected = np.column_stack([frame.invert(expected[:, :3]), expected[:, 3] * frame.scale[0] ** 2])
         return Completion(frame.invert(raw[kept]), scores, frame.invert(raw), expected)

@@ -89,7 +89,7 @@ class TreePreparation:
             "statistics": lambda: statistics,
             "surroundings": lambda: surroundings,
             "image": lambda: self._image(tree),
-            "points": lambda: self._points(tree),
+            "points": lambda: self.points(tree),
         }
         inputs = {name: makers[name]() for name in ("statistics", *self.inputs)}
         return {name: torch.from_numpy(values) for name, values in inputs.items()}
@@ -100,8 +100,8 @@ class TreePreparation:
         square = Image.fromarray(tree.image).resize((self.image_size,) * 2, Image.Resampling.BILINEAR)
         return np.array(square).transpose(2, 0, 1)
 
-    def _points(self, tree: TreeScan) -> np.ndarray:
-        """PCNet reads points in order, so they are given one: by x, as in the paper's Table 2."""
+    def points(self, tree: TreeScan) -> np.ndarray:
+        """(input_points, 6). PCNet reads points in order, so they are given one: by x, as in the paper's Table 2."""
         values = np.column_stack([tree.xyz, tree.colours])[np.lexsort(tree.xyz.T[::-1])]
         if self.normalisation == "minmax":
             values = (values - values.min(axis=0)) / np.ptp(values, axis=0).clip(min=1e-9)

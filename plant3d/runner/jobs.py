@@ -16,6 +16,7 @@ from typing import Any
 import torch
 from filelock import FileLock
 
+from plant3d.devices import cuda_usable
 from plant3d.errors import InputError
 from plant3d.io.outputs import file_digest, file_stems, files_under
 from plant3d.models.registry import REGISTRIES
@@ -134,7 +135,7 @@ def _fingerprint(config: dict[str, Any], model: dict[str, Any], base: Job | None
         model,
         data,
         trainer,
-        torch.cuda.is_available(),  # minutes on a GPU are another budget
+        bool(config["minutes"]) and cuda_usable(),  # minutes on a GPU are another budget
     ]
     return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()[:10]
 

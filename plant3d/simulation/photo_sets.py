@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import yaml
 from PIL import Image
-from tqdm import tqdm
 
 from plant3d.io.datasets.box_labels import ORGAN_CLASSES
 from plant3d.simulation.orchard.aerial import aerial_photo
 from plant3d.simulation.wheat.leaf_photos import maize_photo, wheat_photo
+from plant3d.workers import share_out
 
 SIMULATOR_VERSION = 2  # part of the caches' names: raise it whenever the photos change
 MOST_HELD_OUT = 40
@@ -20,20 +20,26 @@ MAIZE_SHARE = 0.25
 def write_crown_photos(folder: Path, photos: int, seed: int = 0) -> None:
     """Fill `folder` with aerial photos of as many different orchards."""
     write_classes(folder, ["tree"])
-    for number, split in enumerate(tqdm(splits(photos), desc="Flying", disable=None, leave=False)):
-        image, boxes = aerial_photo(np.random.default_rng([seed, number]))
-        write_photo(folder / split / f"sim_{number:05d}.jpg", image, boxes, np.zeros(len(boxes), int))
+    pieces = ((folder, seed, *numbered) for numbered in enumerate(splits(photos)))
+    list(share_out(_write_crown_photo, pieces, photos, "Flying", 0.3, threads=False))
+
+
+def _write_crown_photo(folder: Path, seed: int, number: int, split: str) -> None:
+    image, boxes = aerial_photo(np.random.default_rng([seed, number]))
+    write_photo(folder / split / f"sim_{number:05d}.jpg", image, boxes, np.zeros(len(boxes), int))
 
 
 def write_leaf_photos(folder: Path, photos: int, seed: int = 0) -> None:
     """Fill `folder` with side views of as many different plants: wheat, and some maize among those to train on."""
     write_classes(folder, ORGAN_CLASSES)
-    for number, split in enumerate(
-        tqdm(splits(photos, 150), desc="Photographing", disable=None, leave=False)
-    ):
-        rng = np.random.default_rng([seed, number])
-        shot = maize_photo(rng) if split == "train" and rng.random() < MAIZE_SHARE else wheat_photo(rng)
-        write_photo(folder / split / f"sim_{number:05d}.jpg", shot.image, shot.boxes, shot.classes)
+    pieces = ((folder, seed, *numbered) for numbered in enumerate(splits(photos, 150)))
+    list(share_out(_write_leaf_photo, pieces, photos, "Photographing", 0.05, threads=False))
+
+
+def _write_leaf_photo(folder: Path, seed: int, number: int, split: str) -> None:
+    rng = np.random.default_rng([seed, number])
+    shot = maize_photo(rng) if split == "train" and rng.random() < MAIZE_SHARE else wheat_photo(rng)
+    write_photo(folder / split / f"sim_{number:05d}.jpg", shot.image, shot.boxes, shot.classes)
 
 
 def splits(count: int, most_held_out: int = MOST_HELD_OUT) -> list[str]:

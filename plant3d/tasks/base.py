@@ -188,6 +188,9 @@ class Task(StoredTask[Built]):
     def configure_optimizers(self) -> OptimizerLRScheduler:
         if (optimizer := self._optimizer()) is None:
             return None
+        if self.trainer.gradient_clip_val and optimizer.defaults.get("fused"):
+            # A fused step unscales gradients itself, so under mixed precision Lightning would refuse to clip them.
+            optimizer._step_supports_amp_scaling = False  # type: ignore[attr-defined]
         schedule = self.hparams["lr_schedule"]
         steps = self.trainer.estimated_stepping_batches
         self._steps = steps = steps if steps >= 0 else math.inf

@@ -1,17 +1,19 @@
 """Training and scoring the ways from a description or a photo to a wheat plant."""
 
 import math
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torchmetrics import MetricCollection
 
 from plant3d.datamodules.samples.described_photos import DescribedPhoto
 from plant3d.errors import InputError
+from plant3d.io.paths import Checkpoint
 from plant3d.metrics.completion import CD_SCALE, ChamferDistance
 from plant3d.metrics.generation import inception_score, r_precision
 from plant3d.models.registry import Network
@@ -89,6 +91,14 @@ class WheatReconstruction(Task[WheatPredictor]):
             )
         return self.predictor.network(given["image"] if isinstance(given, dict) else given)
 
+    def warm_start(self, source: Checkpoint) -> None:
+        """A DAMSM that is to be learnt alongside the GAN gets no trained image encoder."""
+        encoder = self.network.image if self.hparams.get("joint_damsm") else None
+        untrained = deepcopy(dict(encoder.named_parameters())) if isinstance(encoder, nn.Module) else {}
+        super().warm_start(source)
+        learning = {f"image.{name}": weights for name, weights in untrained.items() if weights.requires_grad}
+        self.network.load_state_dict(learning, strict=False)
+
     def on_fit_start(self) -> None:
         super().on_fit_start()
         if self.fresh:
@@ -140,6 +150,7 @@ class WheatReconstruction(Task[WheatPredictor]):
         )
         return {
             "r_precision": r_precision(vectors["image"], vectors["sentence"], texts),
+            "own_r_precision": r_precision(vectors["own_image"], vectors["own_sentence"], texts),
             "photo_r_precision": r_precision(vectors["photo"], vectors["sentence"], texts),
             "inception_score": inception_score(vectors["chances"]),
         }

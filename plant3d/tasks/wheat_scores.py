@@ -32,7 +32,7 @@ SCORES = (
     "mean_shape_cd",
     "height_error",
     "leaf_error",
-    *(f"instability_{count}" for count in SAMPLED),
+    *(f"{kind}instability_{count}" for kind in ("", "squared_") for count in SAMPLED),
 )
 FLATTENED = np.array([1, 0, 1], np.float32)
 SCORED_POINTS, THUMBNAIL = 1024, 256
@@ -108,24 +108,32 @@ def _(predictor: GrassPredictor, known: DescribedPhoto, told: Any) -> tuple[dict
 @_own_scores.register(ChainPredictor)
 def _(predictor: ChainPredictor, known: DescribedPhoto, told: Any) -> tuple[dict[str, float], dict]:
     network, cloud = predictor.network, predictor.tensor(known.cloud)[0]
-    subsets = {count: cloud[random_subset(len(cloud), count)] for count in SAMPLED}
+    moved = instability(
+        network.structure, cloud, [cloud[random_subset(len(cloud), count)] for count in SAMPLED]
+    ).cpu()
     scores = {
-        f"instability_{count}": instability(network.structure, cloud, subset)
-        for count, subset in subsets.items()
+        f"{kind}instability_{count}": 100 * float(shares.pow(power).mean())
+        for kind, power in (("", 1), ("squared_", 2))
+        for count, shares in zip(SAMPLED, moved, strict=True)
     }
-    image = predictor.tensor(predictor.prepare(Photo(told.image)))
-    whole = network.image(image)[1]
-    if network.image.frozen:
+    image, photo = (
+        predictor.tensor(predictor.prepare(Photo(pixels))) for pixels in (told.image, known.pixels)
+    )
+    judge, values = network.judge, predictor.tensor(known.description.values())
+    whole = judge.image(image)[1]
+    if judge.image.frozen:
         logits = _inception(str(image.device))(interpolate(image, INCEPTION_SIDE, mode="bilinear"))
     else:
-        logits = network.stage_guess(whole)
+        logits = judge.stage_guess(whole)
     vectors = {
         "image": whole,
-        "photo": network.image(predictor.tensor(predictor.prepare(Photo(known.pixels))))[1],
-        "sentence": network.text(predictor.tensor(known.description.values())).sentence,
+        "photo": judge.image(photo)[1],
+        "sentence": judge.text(values).sentence,
+        "own_image": network.image(image)[1],
+        "own_sentence": network.text(values).sentence,
         "chances": logits.softmax(dim=1),
     }
-    return scores, {name: vector[0].cpu().numpy() for name, vector in vectors.items()}
+    return scores, {name: vector[0].float().cpu().numpy() for name, vector in vectors.items()}
 
 
 @functools.cache

@@ -10,13 +10,14 @@ from pytorch_lightning.plugins.environments import (
     TorchElasticEnvironment,
 )
 
+from plant3d.devices import cuda_usable
 from plant3d.errors import InputError
 from plant3d.processes import launched_place, torchrun_place
 
 
 def with_launcher(settings: dict[str, Any]) -> dict[str, Any]:
     """The Trainer's settings, with a device for each process that torchrun or srun has started."""
-    if settings.get("accelerator", "auto") == "auto" and not torch.cuda.is_available():
+    if settings.get("accelerator", "auto") == "auto" and not cuda_usable():
         settings = settings | {
             "accelerator": "cpu"
         }  # Lightning would pick Apple's GPU, on which nothing is tested

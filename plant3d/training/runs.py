@@ -1,11 +1,15 @@
 """Training one run from its settings, and testing its best checkpoint."""
 
+import gc
+import logging
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import torch
 import yaml
 from filelock import FileLock, Timeout
 from pytorch_lightning import Callback, Trainer, seed_everything
@@ -32,6 +36,8 @@ from plant3d.training.results import RESULT_FILES, SUMMARY, save_results
 from plant3d.training.settings import CONFIG, Run, flatten
 from plant3d.training.task_plans import TASKS
 
+log = logging.getLogger(__name__)
+
 METRICS, LOCK = "metrics.csv", ".lock"
 RUN_FILES = (*RESULT_FILES, CONFIG, METRICS, BEST, LAST)
 
@@ -39,8 +45,31 @@ RUN_FILES = (*RESULT_FILES, CONFIG, METRICS, BEST, LAST)
 def train(run: Run, callbacks: Sequence[Callback] = (), loggers: Sequence[Logger] = ()) -> pd.DataFrame:
     """Fill the run's folder, and return its test scores. Of several processes, only the first does either.
 
-    The `callbacks` and `loggers` join ours, and those that the run's settings name.
+    The `callbacks` and `loggers` join ours, and those that the run's settings name. If a batch does not fit
+    the GPU, the run goes on with each one in parts, whose gradients add up.
     """
+    batch = run.config["data"]["batch_size"]
+    for parts in (n for n in range(1, max(batch // 2, 1) + 1) if batch % n == 0):  # batch norm needs two
+        if parts > 1:
+            log.warning("The GPU's memory is full. Going on with each batch of %d in %d parts.", batch, parts)
+            gc.collect()
+            torch.cuda.empty_cache()
+        with suppress(torch.OutOfMemoryError):
+            return _train(run, parts, callbacks, loggers)
+        run = replace(run, resume=True) if _has_begun(run) else run
+    raise InputError(
+        "The GPU's memory ran out even in the smallest batches. Stop other programs on it, "
+        "or pass --trainer.precision bf16-mixed or --preset small."
+    )
+
+
+def _has_begun(run: Run) -> bool:
+    return (run.out / CONFIG).is_file() and read_mapping(run.out / CONFIG).get("run_id") == run.config[
+        "run_id"
+    ]
+
+
+def _train(run: Run, parts: int, callbacks: Sequence[Callback], loggers: Sequence[Logger]) -> pd.DataFrame:
     plan, out = TASKS[run.config["task"]], run.out
     last = out / LAST if run.resume and (out / LAST).exists() else None
     with quiet_lightning(), ExitStack() as held:
@@ -49,6 +78,7 @@ def train(run: Run, callbacks: Sequence[Callback] = (), loggers: Sequence[Logger
         if run.config["warm_start"] and not last:
             module.warm_start(run.config["warm_start"])
         data = plan.data(**run.config["data"])
+        data.batch_size //= parts
         config = run.config | {"model": {k: v for k, v in module.hparams.items() if k not in plan.linked}}
         metrics = MetricsFile(out / METRICS, _steps_taken(last, module) if last else 0)
         keeper, clock = KeepBestAndLast(out, metrics), Clock(run.config["minutes"])
@@ -60,6 +90,7 @@ def train(run: Run, callbacks: Sequence[Callback] = (), loggers: Sequence[Logger
         if not _has(callbacks, LearningRateMonitor):
             callbacks.append(LearningRateMonitor())
         settings = {name: value for name, value in config["trainer"].items() if name not in ADDITIONS}
+        settings["accumulate_grad_batches"] *= parts
         try:
             trainer = Trainer(
                 **with_launcher(settings | {"plugins": [WholeFiles()]}),
@@ -74,7 +105,14 @@ def train(run: Run, callbacks: Sequence[Callback] = (), loggers: Sequence[Logger
             for logger in loggers:
                 logger.log_hyperparams(flatten(config))
         held.enter_context(wandb_run_ends())
-        trainer.fit(module, data, ckpt_path=last, weights_only=True)
+        try:
+            trainer.fit(module, data, ckpt_path=last, weights_only=True)
+        except torch.OutOfMemoryError:
+            if trainer.world_size == 1:
+                raise
+            raise InputError(  # the processes cannot agree to start again
+                "A GPU's memory ran out. Halve --data.batch_size, and double --trainer.accumulate_grad_batches."
+            ) from None
         if module.validated_step != trainer.global_step:
             trainer.validate(module, data, verbose=False)
         _load_best(trainer, module, out)

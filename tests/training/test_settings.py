@@ -14,7 +14,7 @@ TASK = ["--task", "corn_completion"]
 
 @pytest.mark.parametrize(("cuda", "preset"), [(False, "small"), (True, "paper")])
 def test_the_default_preset_follows_the_hardware(monkeypatch, cuda, preset):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr("plant3d.models.registry.cuda_usable", lambda: cuda)
     run = parse_run(TASK)
     assert (run.config["preset"], run.config["model"]["network"]) == (preset, "msgrnet_oa")
     assert run.out.parts[:2] == ("runs", "corn_completion")
@@ -22,7 +22,7 @@ def test_the_default_preset_follows_the_hardware(monkeypatch, cuda, preset):
 
 @pytest.mark.parametrize(("cuda", "batch"), [(True, 32), (False, 2)])
 def test_the_paper_preset_is_the_papers_schedule(monkeypatch, cuda, batch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
+    monkeypatch.setattr("plant3d.models.registry.cuda_usable", lambda: cuda)
     config = parse_run([*TASK, "--preset", "paper"]).config
     assert (config["model"]["lr"], config["model"]["lr_schedule"]) == (1e-4, "halve")
     assert (config["data"]["batch_size"], config["trainer"]["max_epochs"]) == (batch, 300)
@@ -88,11 +88,11 @@ def test_mistakes_name_their_cause(arguments, cause, monkeypatch, tmp_path):
 
 
 def test_a_laptops_settings_leave_a_gpu_machine_its_gpu(monkeypatch, tmp_path):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr("plant3d.training.distribution.cuda_usable", lambda: False)
     config = parse_run(TASK).config
     released = {key: value for key, value in config.items() if key != "format"}
     released["trainer"] = config["trainer"] | {"accelerator": "cpu"}
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr("plant3d.training.distribution.cuda_usable", lambda: True)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
     for stored in (config, released):
         (tmp_path / "config.yaml").write_text(yaml.safe_dump(stored))

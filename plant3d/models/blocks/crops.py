@@ -31,7 +31,7 @@ def cut_crops(image: Tensor, middles: Tensor, halves: Tensor) -> Tensor:
     """(N, 3, 48, 48) from a (3, H, W) image, around (N, 2) middles and with (N, 2) half sides in pixels."""
     steps = torch.linspace(-1, 1, 2 * CROP, device=image.device)  # twice as fine, or thin leaves slip through
     square = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
-    scale = 2 / middles.new_tensor(image.shape[:0:-1])
+    scale = (2 / torch.tensor(image.shape[:0:-1])).to(middles, non_blocking=True)
     grid = torch.addcmul((scale * middles - 1)[:, None, None], square, (scale * halves)[:, None, None])
     whole = image.float().contiguous().expand(len(middles), -1, -1, -1)
     return avg_pool2d(grid_sample(whole, grid, padding_mode="border", align_corners=False), 2)

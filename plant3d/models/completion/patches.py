@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from plant3d.devices import exact_product
 from plant3d.ops import gather_points, nearest
 
 VOXEL = 0.01  # of the plant's size; areas are counted in the voxels that a surface passes through
@@ -31,7 +32,7 @@ class _Intensity(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, terms: Tensor, quadrics: Tensor, peak: Tensor) -> Tensor:
-        inverse = (terms @ quadrics.mT).reciprocal_()
+        inverse = exact_product(terms, quadrics.mT).reciprocal_()
         falloff = inverse.square().square_()
         ctx.save_for_backward(terms, peak, falloff, inverse.mul_(falloff))
         return (falloff @ peak[..., None])[..., 0]
@@ -41,7 +42,7 @@ class _Intensity(torch.autograd.Function):
         terms, peak, falloff, slope = ctx.saved_tensors
         return (
             None,
-            slope.mT @ (terms * grad[..., None]) * (-4 * peak[..., None]),
+            exact_product(slope.mT, terms * grad[..., None]) * (-4 * peak[..., None]),
             (grad[:, None] @ falloff)[:, 0],
         )
 
@@ -69,7 +70,7 @@ class Patches(NamedTuple):
     def quadrics(self) -> Tensor:
         """(B, K, 13) coefficients of `monomials` that give 1 + squared Mahalanobis distance / FREEDOM."""
         whiten = self.axes / (self.spread[..., None] * FREEDOM**0.5)
-        precision = whiten.mT @ whiten
+        precision = exact_product(whiten.mT, whiten)
         pull = (precision * self.centre[..., None, :]).sum(dim=-1)
         return torch.cat(
             [precision.flatten(2), -2 * pull, 1 + (pull * self.centre).sum(-1, keepdim=True)], -1

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from plant3d.devices import exact_product
 from plant3d.geometry.sampling import voxel_downsample
 from plant3d.models.completion.base import NEAR_COPY, Proposal
 from plant3d.models.completion.patches import VOXEL, Patches, missing_share, monomials
@@ -84,14 +85,14 @@ def _settle(points: Tensor, patches: Patches) -> tuple[Tensor, Tensor]:
     slices = [(quadrics[near], table[near]) for near in nears]
     for _ in range(2):
         parts = zip(monomials(points).split(SLICE), slices, strict=True)
-        sums = torch.cat([_falloff(part, near) @ values for part, (near, values) in parts])
+        sums = torch.cat([exact_product(_falloff(part, near), values) for part, (near, values) in parts])
         across, pull, stiffness, intensity = sums.split([9, 3, 1, 1], dim=1)
         points = points + (pull - (across.unflatten(1, (3, 3)) * points[:, None]).sum(dim=-1)) / stiffness
     return points, intensity[:, 0]
 
 
 def _falloff(terms: Tensor, quadrics: Tensor) -> Tensor:
-    return (terms @ quadrics.T).reciprocal_().square_().square_()
+    return exact_product(terms, quadrics.T).reciprocal_().square_().square_()
 
 
 def _choose(points: np.ndarray, intensity: np.ndarray, area: np.ndarray, gap: np.ndarray) -> np.ndarray:

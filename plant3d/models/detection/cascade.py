@@ -1,4 +1,4 @@
-"""YOLOv5 proposes boxes from a glance, and a second network looks closely at each.
+"""A YOLO proposes boxes from a glance, and a second network looks closely at each.
 
 Ears and young leaves are a few pixels wide. Enlarging only their boxes costs far less than a larger image.
 """
@@ -11,7 +11,8 @@ from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, o
 from plant3d.io.images import BLANK
 from plant3d.models.blocks.convolutions import standardised
 from plant3d.models.blocks.crops import crop_reader, cut_crops
-from plant3d.models.detection.yolo import STRIDES, OptimizerName, box_iou, complete_iou, scored
+from plant3d.models.detection.resnet_yolo import ResNetYolo
+from plant3d.models.detection.yolo import STRIDES, OptimizerName, Yolo, box_iou, complete_iou, scored
 from plant3d.models.detection.yolov5 import YoloV5
 
 GLANCE = 5 / 7  # of the image's side
@@ -38,12 +39,10 @@ class CloseLook(nn.Module):
         return boxes + found[:, :4] * _halves(boxes).repeat(1, 2) / 4, found[:, 4:] - 2
 
 
-class Cascade(YoloV5):
-    """`width` is the number of channels in the first layer of YOLOv5; the second network has half as many more."""
+class TwoLooks(Yolo):
+    """Makes a YOLO's boxes into proposals for a `close_look`, which the subclass supplies."""
 
-    def __init__(self, classes: int = 1, width: int = 16, optimizer: OptimizerName = "muon") -> None:
-        super().__init__(classes, width, optimizer)
-        self.close_look = CloseLook(classes, 3 * width // 2)
+    close_look: CloseLook
 
     def fit_anchors(self, sizes: np.ndarray) -> None:
         super().fit_anchors(GLANCE * sizes)
@@ -76,7 +75,8 @@ class Cascade(YoloV5):
             boxes, logits = boxes.flatten(0, 1)[chosen], logits.flatten(0, 1)[chosen]
             owners = chosen // scores.shape[1]
             boxes = boxes + 0.04 * torch.randn_like(boxes) * _halves(boxes).repeat(1, 2)
-            crops = torch.cat([_crops(image, boxes[owners == n]) for n, image in enumerate(images)])
+            shares = boxes.split(owners.bincount(minlength=len(images)).tolist())
+            crops = torch.cat([_crops(image, own) for image, own in zip(images, shares, strict=True)])
             targets = pad(targets, (0, 0, 0, 1), value=-1)  # one that nothing matches, in case there are none
             overlaps = box_iou(boxes[:, None], targets[:, 2:]) * (owners[:, None] == targets[:, 0])
             overlap, nearest = overlaps.max(dim=1)
@@ -100,6 +100,22 @@ class Cascade(YoloV5):
         boxes, logits = (part.take_along_dim(best[..., None], dim=1) for part in (boxes / GLANCE, logits))
         repeats = box_iou(boxes[:, :, None], boxes[:, None]).triu(1).amax(dim=1) > SAME_PROPOSAL
         return boxes, logits, scores * ~repeats
+
+
+class Cascade(TwoLooks, YoloV5):
+    """`width` is the number of channels in the first layer of YOLOv5; the second network has half as many more."""
+
+    def __init__(self, classes: int = 1, width: int = 16, optimizer: OptimizerName = "muon") -> None:
+        super().__init__(classes, width, optimizer)
+        self.close_look = CloseLook(classes, 3 * width // 2)
+
+
+class ResNetCascade(TwoLooks, ResNetYolo):
+    """`width` is the number of channels in each map of the first network's neck."""
+
+    def __init__(self, classes: int = 1, width: int = 80) -> None:
+        super().__init__(classes, width)
+        self.close_look = CloseLook(classes, 3 * width // 10)
 
 
 def _halves(boxes: Tensor) -> Tensor:

@@ -25,6 +25,7 @@ class YoloV4(Yolo):
     """`width` is the stem's number of channels, and `depth` the most blocks in a stage: 32 and 8 as published.
 
     The paper does not say where its attention goes. Here it weighs the three maps that the backbone hands on.
+    With `identity_attention` its gates run from 0 to 2 and start at 1, so that it can join a trained network.
     """
 
     momentum = 0.949
@@ -36,8 +37,8 @@ class YoloV4(Yolo):
         depth: int = 8,
         attention: AttentionName = "none",
         optimizer: OptimizerName = "sgd",
+        identity_attention: bool = False,
     ) -> None:
-        from timm.layers import create_attn
         from timm.models.cspnet import CspNet, model_cfgs
 
         checks = [
@@ -56,9 +57,7 @@ class YoloV4(Yolo):
         layout = replace(layout, stem=replace(layout.stem, out_chs=width), stages=stages, act_layer="mish")
         backbone = CspNet(layout, num_classes=0)
         self.stem, self.stages = backbone.stem, backbone.stages
-        self.attention = nn.ModuleList(
-            create_attn(attention, w) if attention != "none" else nn.Identity() for w in widths
-        )
+        self.attention = nn.ModuleList(_attention(attention, w, identity_attention) for w in widths)
         self.before_pools, self.after_pools = (
             _alternating(coarse, middle, 3),
             _alternating(2 * coarse, middle, 3),
@@ -100,12 +99,26 @@ class YoloV4(Yolo):
         return rows, anchor, middles[rows].long()
 
     def ignored(self, raw: Tensor, targets: Tensor, level: int) -> Tensor:
-        boxes, near = self.all_boxes(raw, level), []
-        for image, found in enumerate(boxes):
-            near.append(
-                (box_iou(found[..., None, :], targets[targets[:, 0] == image, 2:]) > IGNORED_IOU).any(dim=-1)
-            )
-        return torch.stack(near)
+        images = targets[:, 0].long()
+        near = box_iou(self.all_boxes(raw, level)[images], targets[:, None, None, None, 2:]) > IGNORED_IOU
+        return torch.zeros_like(raw[..., 4]).index_add_(0, images, near.to(raw.dtype)) > 0
+
+
+class _DoubledSigmoid(nn.Module):
+    def forward(self, logits: Tensor) -> Tensor:
+        return 2 * logits.sigmoid()
+
+
+def _attention(name: AttentionName, width: int, as_identity: bool) -> nn.Module:
+    from timm.layers import create_attn
+
+    if name == "none":
+        return nn.Identity()
+    module = create_attn(name, width, **{"gate_layer": _DoubledSigmoid} if as_identity else {})
+    for key, weights in module.named_parameters():
+        if as_identity and ("fc2" in key or ".bn." in key):  # the last layer before each gate
+            nn.init.zeros_(weights)
+    return module
 
 
 def _alternating(inputs: int, narrow: int, layers: int) -> nn.Sequential:

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, silu
 
+from plant3d.devices import exact_product
 from plant3d.geometry.plant.leaves import HEIGHT_WEIGHT
 from plant3d.models.blocks.anchor_network import AnchorNetwork, full_precision
 from plant3d.models.blocks.stem_attention import Anchors
@@ -81,7 +82,7 @@ class OrganLabeller(AnchorNetwork):
             directions = directions.unflatten(-1, (2, 3)) @ anchors.axes
             place = torch.cat([10 * landmarks.flatten(2), directions.flatten(2), tags], dim=-1)
             norms = place.square().sum(dim=-1, keepdim=True)
-            apart = (norms + norms.mT - 2 * place @ place.mT).clamp(min=0).add(0.05).sqrt()
+            apart = (norms + norms.mT - 2 * exact_product(place, place.mT)).clamp(min=0).add(0.05).sqrt()
             sharpness = 2.5 * sharpness.sigmoid() + 0.5
             together = 4 + bias + bias.mT - apart * sharpness * sharpness.mT
             clutter = self.clutter_output(features) - 3 if self.clutter_output else torch.full_like(bias, -20)

@@ -1,6 +1,6 @@
 """The wheat paper's chain: text to image by AttnGAN, image to points, and points to structure points."""
 
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
@@ -22,10 +22,20 @@ STRUCTURE_BATCH = 4
 LOGGED = ("damsm", "discriminator", "generator", "matching", "points", "structure")
 
 
+class Judge(nn.Module):
+    """A second DAMSM, which only scores. No generator learns from it, so none can learn its blind spots."""
+
+    def __init__(self, width: int, image_encoder: EncoderName) -> None:
+        super().__init__()
+        self.text, self.image = TextEncoder(width), ImageEncoder(width, image_encoder)
+        self.stage_guess = nn.Linear(width, len(STAGES))
+
+
 class AttnGanPoints(nn.Module):
     """`width` is the generator's, with which all parts scale, and `image_size` the side of its last image.
 
     `damsm_weight` is the paper's λ. The three rates are those of the stages other than the GAN's.
+    With `own_judge`, the `damsm` stage also trains a `Judge`.
     """
 
     shares = {"damsm": 0.25, "gan": 0.45, "points": 0.22, "structure": 0.08}  # noqa: RUF012  (of a run)
@@ -42,6 +52,7 @@ class AttnGanPoints(nn.Module):
         points_lr: float = 3e-5,
         structure_lr: float = 1e-2,
         optimizer: OptimizerName = "adam",
+        own_judge: bool = False,
     ) -> None:
         super().__init__()
         checks = [
@@ -64,18 +75,25 @@ class AttnGanPoints(nn.Module):
             PointSetGenerator(max(width // 2, min(width, 8)), image_size),
             StructurePoints(width),
         )
+        self.judges = nn.ModuleList([Judge(8 * width, image_encoder)] if own_judge else [])
+
+    @property
+    def judge(self) -> Any:
+        """What has the `text`, `image` and `stage_guess` that score generated images."""
+        return self.judges[0] if self.judges else self
 
     def forward(self, images: Tensor) -> Tensor:
         """(B, 3, S, S) between -1 and 1 to (B, 1024, 3) structure points."""
         return self.structure(self.points(images))
 
     def load_pretrained(self) -> None:
-        self.image.load_pretrained()
+        for matcher in (self, *self.judges):
+            matcher.image.load_pretrained()  # type: ignore[operator, union-attr]
 
     def losses(self, batch: Batch, stage: str) -> Batch:
         """`batch` has `image` (B, 3, S, S) between -1 and 1, `values` (B, 8) and `cloud` (B, N, 3)."""
         learning: dict[str, list[nn.Module]] = {
-            "damsm": [self.text, self.image],
+            "damsm": [self.text, self.image, self.judges],
             "gan": [self.generator, self.discriminators, *[self.text, self.image] * self.joint_damsm],
             "points": [self.points],
             "structure": [self.structure],
@@ -88,7 +106,7 @@ class AttnGanPoints(nn.Module):
         return idle | getattr(self, f"_{stage}_losses")(batch)
 
     def optimizer(self, lr: float) -> torch.optim.Optimizer:
-        matchers = nn.ModuleList([self.text, self.image, self.stage_guess])
+        matchers = nn.ModuleList([self.text, self.image, self.stage_guess, self.judges])
         parts = zip(
             (self.generator, self.discriminators, matchers, self.points, self.structure),
             (lr, lr / 3 if self.steady else lr, *self.rates),
@@ -105,11 +123,15 @@ class AttnGanPoints(nn.Module):
         )
 
     def _damsm_losses(self, batch: Batch) -> Batch:
+        own, *others = (self._matcher_losses(matcher, batch) for matcher in (self, *self.judges))
+        return own | {"loss": sum((other["loss"] for other in others), own["loss"])}
+
+    def _matcher_losses(self, matcher: Any, batch: Batch) -> Batch:
         values = forget_some(batch["values"], 0.25)
-        regions, whole = self.image(batch["image"])
-        matching = matching_loss(self.text(values), regions, whole, _alike(values))
+        regions, whole = matcher.image(self._varied(batch["image"]))
+        matching = matching_loss(matcher.text(values), regions, whole, _alike(values))
         stages = batch["values"][:, 0].nan_to_num(-100).long()
-        guessing = cross_entropy(self.stage_guess(whole.detach()), stages, reduction="sum") / len(stages)
+        guessing = cross_entropy(matcher.stage_guess(whole.detach()), stages, reduction="sum") / len(stages)
         return {"damsm": matching, "loss": matching + guessing}
 
     def _gan_losses(self, batch: Batch) -> Batch:
@@ -127,7 +149,7 @@ class AttnGanPoints(nn.Module):
         regions, whole = torch.func.functional_call(self.image, held, self._varied(fakes[-1]))
         matching = matching_loss(text, regions, whole, _alike(values))
         total = judging + fooling + divergence + self.damsm_weight * matching
-        total = total + self._damsm_losses(batch)["loss"] if self.joint_damsm else total
+        total = total + self._matcher_losses(self, batch)["loss"] if self.joint_damsm else total
         return {"discriminator": judging, "generator": fooling, "matching": matching, "loss": total}
 
     def _varied(self, images: Tensor) -> Tensor:

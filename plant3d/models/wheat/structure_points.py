@@ -48,7 +48,7 @@ class StructurePoints(nn.Module):
         return self.head(features).softmax(dim=1).mT @ points
 
 
-def instability(network: StructurePoints, cloud: Tensor, subset: Tensor) -> float:
-    """How far structure points move when an (N, 3) cloud is thinned to (M, 3): per cent of its box's diagonal."""
-    moved = (network(cloud[None]) - network(subset[None])).norm(dim=-1).mean()
-    return float(100 * moved / (cloud.amax(dim=0) - cloud.amin(dim=0)).norm())
+def instability(network: StructurePoints, cloud: Tensor, subsets: list[Tensor]) -> Tensor:
+    """(subsets, 1024) how far structure points move when an (N, 3) cloud is thinned, over its box's diagonal."""
+    moved = torch.cat([network(subset[None]) for subset in subsets]) - network(cloud[None])
+    return moved.norm(dim=-1) / (cloud.amax(dim=0) - cloud.amin(dim=0)).norm()

@@ -11,7 +11,7 @@ from plant3d.geometry.sampling import voxel_downsample
 from plant3d.simulation.camera import NOTHING, direction, normals, unshaded
 from plant3d.simulation.orchard.floor import orchard_floor
 from plant3d.simulation.orchard.stand import Daylight, Orchard, Relief, pixel_places
-from plant3d.simulation.orchard.trees import Variety, grow_tree
+from plant3d.simulation.orchard.trees import Tree, Variety, grow_tree
 from plant3d.simulation.textures import as_bytes
 
 SIGHT_PIXEL_M = 0.035
@@ -70,35 +70,60 @@ class Survey(NamedTuple):
     density: float
 
 
+@dataclass(frozen=True)
+class Planting:
+    """What the trees of one orchard have in common.
+
+    Attributes:
+        mixture: The share of the second of the two `varieties`.
+        unevenness: How far a tree's size strays from the usual, as a share.
+        by_leaf_size: At 0.5, sparse trees have smaller leaves and not fewer.
+        wood: The share of the branches that a reconstruction keeps; thin ones are mostly lost.
+    """
+
+    varieties: tuple[Variety, Variety]
+    mixture: float
+    usual_lai: float
+    unevenness: float
+    by_leaf_size: float
+    wood: float
+
+    @classmethod
+    def random(cls, rng: np.random.Generator) -> Self:
+        first = _variety(rng)
+        return cls(
+            (first, replace(_variety(rng), radius=first.radius * rng.uniform(0.85, 1.15), tone=first.tone)),
+            mixture=rng.choice([0, 0.5]),
+            usual_lai=rng.uniform(1.3, 3.2),
+            unevenness=rng.uniform(0.15, 0.4),
+            by_leaf_size=rng.uniform(0, 0.5),
+            wood=0.4 * rng.uniform(0, 1) ** 2,
+        )
+
+    def grow(self, rng: np.random.Generator) -> Tree:
+        variety, vigour = self.varieties[int(rng.random() < self.mixture)], rng.uniform(0.35, 1.6)
+        variety = replace(variety, leaf_length=variety.leaf_length * vigour**self.by_leaf_size)
+        size = 1 + self.unevenness * rng.uniform(-1, 1)
+        return grow_tree(variety, rng, size, self.usual_lai * vigour).with_wood(self.wood)
+
+
 def survey_orchard(
     rng: np.random.Generator,
     trees: int,
     spacing: float | None = None,
     pixel_m: float = 0.04,
     flight: Flight | None = None,
+    planting: Planting | None = None,
+    light: Daylight | None = None,
 ) -> Survey:
     """Rows of one or two varieties. `spacing` is that within a row, in crown widths: under 1, crowns touch."""
-    first = _variety(rng)
-    varieties = [
-        first,
-        replace(_variety(rng), radius=first.radius * rng.uniform(0.85, 1.15), tone=first.tone),
-    ]
-    mixture, usual_lai = rng.choice([0, 0.5]), rng.uniform(1.3, 3.2)
-    unevenness = rng.uniform(0.15, 0.4)
-    by_leaf_size = rng.uniform(0, 0.5)  # at 0.5, sparse trees have smaller leaves and not fewer
-    wood = 0.4 * rng.uniform(0, 1) ** 2  # thin branches are mostly lost in a reconstruction
-    grown = []
-    for _ in range(trees):
-        variety, vigour = varieties[int(rng.random() < mixture)], rng.uniform(0.35, 1.6)
-        variety = replace(variety, leaf_length=variety.leaf_length * vigour**by_leaf_size)
-        grown.append(
-            grow_tree(variety, rng, 1 + unevenness * rng.uniform(-1, 1), usual_lai * vigour).with_wood(wood)
-        )
-    gap = 2 * first.radius * (spacing or rng.uniform(1.05, 1.6))
-    gaps, a_row = np.array([gap, max(1.2 * gap, 3 * first.radius)]), int(np.ceil(np.sqrt(trees * 1.1)))
+    planting = planting or Planting.random(rng)
+    grown, radius = [planting.grow(rng) for _ in range(trees)], planting.varieties[0].radius
+    gap = 2 * radius * (spacing or rng.uniform(1.05, 1.6))
+    gaps, a_row = np.array([gap, max(1.2 * gap, 3 * radius)]), int(np.ceil(np.sqrt(trees * 1.1)))
     cells = np.column_stack(np.divmod(np.arange(trees), a_row)[::-1])
     places = (cells + 1) * gaps + rng.normal(0, 0.1, (trees, 2))
-    orchard = Orchard.of(grown, places, Relief.random(rng), Daylight.random(rng))
+    orchard = Orchard.of(grown, places, Relief.random(rng), light or Daylight.random(rng))
 
     columns, rows = np.ceil((cells.max(axis=0) + 2) * gaps / pixel_m).astype(int)
     floor = orchard_floor(rng, *pixel_places((rows, columns), pixel_m), gaps[1], pixel_m)

@@ -18,6 +18,7 @@ from plant3d.simulation.surfaces import Surface, sample_surfaces
 from plant3d.simulation.wheat.growth import Genotype, Grass, grow_wheat, plant_height
 from plant3d.simulation.wheat.leaf_photos import SIDE, random_age
 from plant3d.simulation.wheat.turntable import Rig, Shot, photograph, turned
+from plant3d.workers import share_out
 
 SIMULATOR_VERSION = 1  # part of the cache's name: raise it whenever the plants change
 CLOUD_POINTS = 2048
@@ -47,30 +48,34 @@ def write_wheat_dataset(folder: Path, plants: int, seed: int = 0, studio: int = 
     The first `studio` photos have the same light, pot and background.
     """
     write_classes(folder, ORGAN_CLASSES)
-    rows = []
-    for number, split in enumerate(
-        tqdm(splits(plants, 120), desc="Growing wheat", disable=None, leave=False)
-    ):
-        rng, name = np.random.default_rng([seed, number, 1]), f"{split}/sim_{number:05d}"
-        genotype, climate = Genotype.random(rng), Climate.random(rng)
-        plant = grow_wheat(genotype, age := random_age(genotype, rng), climate.water)
-        surfaces = turned(plant.surfaces(), rng.uniform(0, 7))
-        cloud = sample_surfaces(surfaces, CLOUD_POINTS, rng)
-        shot = photograph(plant, surfaces, Rig.studio() if number < studio else Rig.random(rng), SIDE)
-        write_photo(folder / f"{name}.jpg", shot.image, shot.boxes, shot.classes)
-        write(marked(cloud), folder / f"{name}.ply")
-        np.savez(folder / f"{name}.npz", **_shapes(shot, surfaces))
-        description = Description(
-            stage=genotype.stage(age),
-            height_cm=100 * plant_height(surfaces),
-            days=genotype.degree_days(age) / climate.temperature_c,
-            **plant.counts() | vars(climate),
-        )
-        growth = age - genotype.final_leaves, genotype.tillers, genotype.stature, climate.water
-        files = {"image": f"{name}.jpg", "cloud": f"{name}.ply", "shapes": f"{name}.npz"}
-        facts = {"plant": number, "split": split, "source": "simulated", "description": description.text()}
-        rows.append(files | facts | dict(zip(GROWTH, growth, strict=True)))
+    pieces = (
+        (folder, seed, number, split, number < studio) for number, split in enumerate(splits(plants, 120))
+    )
+    rows = share_out(_write_plant, pieces, plants, "Growing wheat", 0.03, threads=False)
     pd.DataFrame(rows).to_csv(folder / TABLE, index=False, float_format="%.4g")
+
+
+def _write_plant(folder: Path, seed: int, number: int, split: str, in_studio: bool) -> dict[str, Any]:
+    """Returns its row of the table."""
+    rng, name = np.random.default_rng([seed, number, 1]), f"{split}/sim_{number:05d}"
+    genotype, climate = Genotype.random(rng), Climate.random(rng)
+    plant = grow_wheat(genotype, age := random_age(genotype, rng), climate.water)
+    surfaces = turned(plant.surfaces(), rng.uniform(0, 7))
+    cloud = sample_surfaces(surfaces, CLOUD_POINTS, rng)
+    shot = photograph(plant, surfaces, Rig.studio() if in_studio else Rig.random(rng), SIDE)
+    write_photo(folder / f"{name}.jpg", shot.image, shot.boxes, shot.classes)
+    write(marked(cloud), folder / f"{name}.ply")
+    np.savez(folder / f"{name}.npz", **_shapes(shot, surfaces))
+    description = Description(
+        stage=genotype.stage(age),
+        height_cm=100 * plant_height(surfaces),
+        days=genotype.degree_days(age) / climate.temperature_c,
+        **plant.counts() | vars(climate),
+    )
+    growth = age - genotype.final_leaves, genotype.tillers, genotype.stature, climate.water
+    files = {"image": f"{name}.jpg", "cloud": f"{name}.ply", "shapes": f"{name}.npz"}
+    facts = {"plant": number, "split": split, "source": "simulated", "description": description.text()}
+    return files | facts | dict(zip(GROWTH, growth, strict=True))
 
 
 def write_wheat_trial(folder: Path, plants: int, seed: int = 0) -> None:
