@@ -5,7 +5,11 @@ settings:
   model.network: pcnet
   model.lr_schedule: constant
 presets:
-  small: {data.simulated_trees: 110, trainer.max_epochs: 15}
+  small:
+    model.lr_schedule: decay
+    data.simulated_trees: 2200
+    data.samples_per_epoch: 16000
+    trainer.max_epochs: 3
 columns:
   val/mae: Validation MAE
   val/mse: Validation MSE
@@ -17,6 +21,7 @@ plot: [mae, r2]
 curves: [val/mae, val/mse, val/r2]
 rows:
   - name: L1, rate 0.001
+    seeds: [0, 1, 2]
     settings: {model.loss: l1, model.lr: 0.001}
     paper: {val/mae: 0.079, val/mse: 0.01, val/r2: 0.864, mae: 0.123, mse: 0.021, r2: 0.74}
   - name: L1, rate 0.0001

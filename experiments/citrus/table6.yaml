@@ -5,7 +5,11 @@ settings:
   model.network: vpnet
   model.lr_schedule: constant
 presets:
-  small: {data.simulated_trees: 110, trainer.max_epochs: 15}
+  small:
+    model.lr_schedule: decay
+    data.simulated_trees: 2200
+    data.samples_per_epoch: 16000
+    trainer.max_epochs: 5
 columns:
   val/mae: Validation MAE
   val/mse: Validation MSE
@@ -18,6 +22,7 @@ curves: [val/mae, val/mse, val/r2]
 gallery: [all]
 rows:
   - name: L1, rate 0.001
+    seeds: [0, 1, 2]
     settings: {model.loss: l1, model.lr: 0.001}
     paper: {val/mae: 0.062, val/mse: 0.005, val/r2: 0.914, mae: 0.078, mse: 0.008, r2: 0.861}
   - name: L1, rate 0.0001

@@ -7,7 +7,11 @@ settings:
   model.loss: l1
   model.lr: 0.001
 presets:
-  small: {data.simulated_trees: 110, trainer.max_epochs: 15}
+  small:
+    model.lr_schedule: decay
+    data.simulated_trees: 2200
+    data.samples_per_epoch: 16000
+    trainer.max_epochs: 3
 columns:
   val/mae: Validation MAE
   val/mse: Validation MSE
@@ -21,6 +25,7 @@ rows:
   - name: "A: ReLU, min-max"
     settings: {model.activation: relu}
   - name: "B: SELU, min-max"
+    seeds: [0, 1, 2]
     paper: {val/mae: 0.079, val/mse: 0.01, val/r2: 0.864, mae: 0.123, mse: 0.021, r2: 0.74}
   - name: "C: SELU, raw values"
     settings: {model.normalisation: none}

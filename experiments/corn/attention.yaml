@@ -3,7 +3,7 @@ task: corn_completion
 group: corn
 presets:
   small:
-    data.samples_per_epoch: 560
+    data.samples_per_epoch: 2000
     trainer.check_val_every_n_epoch: 1000  # once, at the end
 columns:
   cd: CD ×10⁴
@@ -15,15 +15,16 @@ columns:
 bases:  # the grid alone, which attention does not touch
   msgrnet:
     presets:
-      small: {model.network: msgrnet, model.grid_only_share: 1, minutes: 36}
+      small: {model.network: msgrnet, model.grid_only_share: 1, trainer.max_epochs: 11}
 rows:
   - name: 1
     settings: {model.attention_modules: 1}
     paper: {cd: 1.302, f_score: 0.840}
     base: msgrnet
     presets: &point_layers
-      small: {minutes: 9, model.grid_only_share: 0, model.lr: 0.003}
+      small: {trainer.max_epochs: 2, model.grid_only_share: 0, model.lr: 0.003}
   - name: 2
+    seeds: [0, 1, 2]
     settings: {model.attention_modules: 2}
     paper: {cd: 1.258, f_score: 0.843}
     base: msgrnet

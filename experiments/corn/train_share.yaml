@@ -3,8 +3,8 @@ task: corn_completion
 group: corn
 presets:
   small:
-    minutes: 20
-    data.samples_per_epoch: 560
+    data.samples_per_epoch: 2000
+    trainer.max_epochs: 3
     trainer.check_val_every_n_epoch: 1000  # once, at the end
 columns:
   cd: CD ×10⁴
@@ -23,6 +23,7 @@ rows:
   - name: "80:20"
     settings: {data.train_share: 0.8}
   - name: "90:10"
+    seeds: [0, 1, 2]
     settings: {data.train_share: 0.9}
     paper: {cd: 1.258, f_score: 0.843}
 notes: >

@@ -3,22 +3,30 @@ task: wheat_reconstruction
 group: wheat
 settings:
   model.network: attngan_points
+presets:
+  small: {model.stage: "points,structure", data.samples_per_epoch: 24000}
 columns:
+  squared_instability_256: 256 points, squared (%)
+  squared_instability_512: 512 points, squared (%)
+  squared_instability_1024: 1,024 points, squared (%)
   instability_256: 256 points (%)
   instability_512: 512 points (%)
   instability_1024: 1,024 points (%)
-plot: [instability_256, instability_512, instability_1024]
-gallery: [all]
+plot: [squared_instability_256, squared_instability_512, squared_instability_1024]
 rows:
   - name: Early
+    seeds: [0, 1, 2]
     scans: stage/early
-    paper: {instability_256: 0.487, instability_512: 0.136, instability_1024: 0.036}
+    paper: {squared_instability_256: 0.487, squared_instability_512: 0.136, squared_instability_1024: 0.036}
   - name: Booting
+    seeds: [0, 1, 2]
     scans: stage/booting
-    paper: {instability_256: 0.544, instability_512: 0.097, instability_1024: 0.022}
+    paper: {squared_instability_256: 0.544, squared_instability_512: 0.097, squared_instability_1024: 0.022}
   - name: Mature
+    seeds: [0, 1, 2]
     scans: stage/mature
-    paper: {instability_256: 0.479, instability_512: 0.067, instability_1024: 0.014}
+    paper: {squared_instability_256: 0.479, squared_instability_512: 0.067, squared_instability_1024: 0.014}
 notes: >
-  The mean distance between structure points of one index, for 2,048 points and for fewer, in per cent of the cloud's
-  diagonal. The paper names neither its reference nor its normaliser.
+  The mean distance between structure points of one index, for 2,048 points and for fewer, over the cloud's diagonal.
+  The paper names neither its reference nor its normaliser. Its figures fall four- to sevenfold when the points double, as
+  squared distances do, so they stand beside those.

@@ -199,6 +199,7 @@ class PlantData(LightningDataModule, Generic[Item, Prepared]):
             collate_fn=collate,
             num_workers=self.num_workers,
             persistent_workers=self.num_workers > 0,
+            pin_memory=bool(self.trainer and self.trainer.strategy.root_device.type == "cuda"),
         )
 
 

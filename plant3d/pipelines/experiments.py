@@ -33,6 +33,10 @@ def experiment(
     plan = read_definition(file, Experiment)
     if plan.gallery and plan.task not in GALLERIES:
         raise InputError(f"{file}: the task {plan.task} has no gallery. Remove `gallery`.")
-    varied = {name for row in plan.rows for name in (*row.settings_for(preset), *["seed"] * bool(row.seeds))}
+    varied = {
+        name
+        for row in plan.rows
+        for name in (*row.settings_for(preset), *["seed", "data.seed"] * bool(row.seeds))
+    }
     refuse_clashes(flags, varied, file)
     return run_table(plan, flags, name=file.stem, preset=preset, runs=runs, out=out, overwrite=overwrite)

@@ -54,7 +54,8 @@ class Experiment(_WithSettings):
         curves: Logged values to plot against the step, for all rows together.
         gallery: Groups of test scans, from each of which one scan is shown as every row treats it.
         notes: Text to put under the table.
-        bases: Runs that rows start from. Each is used at the presets for which it has settings.
+        bases: Runs that rows start from. Each is used at the presets for which it has settings, and is
+            trained again for each of a row's seeds unless it sets its own.
     """
 
     title: str

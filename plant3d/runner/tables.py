@@ -45,9 +45,7 @@ def plan_lines(experiment: Experiment, preset: str, flags: Sequence[str], runs: 
         for seeds in [{"seed": seed, "data.seed": seed} for seed in row.seeds] or [{}]:
             try:
                 first = experiment.bases[row.base].settings_for(preset) if row.base else {}
-                base = (
-                    Job.plan([*shared, *as_flags(first), *flags, *as_flags(seeds)], runs) if first else None
-                )
+                base = Job.plan([*shared, *as_flags(seeds | first), *flags], runs) if first else None
                 job = Job.plan([*shared, *flags, *as_flags(row.settings_for(preset) | seeds)], runs, base)
                 lines.append(Line(row, job))
             except InputError as error:

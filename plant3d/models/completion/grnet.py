@@ -128,7 +128,7 @@ class GRNet(CompletionNetwork):
     def _clouds(
         self, partial: Tensor, measured: Tensor, predicted: Tensor, maps: list[Tensor]
     ) -> tuple[Tensor, Tensor]:
-        partial, spread = partial / self.grid_extent, partial.new_tensor(self.offset_scale)
+        partial, spread = partial / self.grid_extent, partial.new_full((), self.offset_scale)
         if threshold := self.occupancy_threshold:
             predicted, measured = predicted.sigmoid(), occupancy(measured)
             coarse = self.sampler(predicted, partial, cell_weights(predicted, measured, threshold))

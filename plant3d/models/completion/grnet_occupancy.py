@@ -30,7 +30,7 @@ def occupancy_loss(logits: Tensor, measured: Tensor, complete: Tensor) -> Tensor
         logits,
         occupancy(ops.gridding(complete, logits.shape[1])),
         weight=(measured < MEASURED_VERTEX).to(measured.dtype),
-        pos_weight=measured.new_tensor(SURFACE_WEIGHT),
+        pos_weight=measured.new_full((), SURFACE_WEIGHT),
     )
 
 

@@ -46,9 +46,9 @@ resnet_cascade:  # ours has no paper: that preset is the bundled model's recipe
     model.lr_schedule: decay
     model.image_size: 448
     model.pretrained_backbone: true
-    data.batch_size: 32
-    data.samples_per_epoch: 32000
-    data.simulated_photos: 12000
+    data.batch_size: 48
+    data.samples_per_epoch: 24000
+    data.simulated_photos: 10000
     data.mosaic: 0.0
     data.recolour: 0.3
     data.favour_rare: true

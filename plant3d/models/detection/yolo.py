@@ -93,7 +93,8 @@ class Yolo(nn.Module):
         box = kind = presence = raws[0].new_zeros(())
         for level, raw in enumerate(raws):
             rows, anchor, cells = self.match(middles / STRIDES[level], sizes, level)
-            inside = ((cells >= 0) & (cells < cells.new_tensor(raw.shape[2:0:-1]))).all(dim=1)
+            on_map = (cells >= 0).all(dim=1) & (cells[:, 0] < raw.shape[2]) & (cells[:, 1] < raw.shape[1])
+            inside = on_map.nonzero()[:, 0]  # a GPU is waited for at each use of a mask
             rows, anchor, cells = rows[inside], anchor[inside], cells[inside]
             where = targets[rows, 0].long(), cells[:, 1], cells[:, 0], anchor
             wanted, chosen = torch.zeros_like(raw[..., 4]), raw[where]

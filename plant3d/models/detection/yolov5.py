@@ -54,7 +54,9 @@ class YoloV5Head(Yolo):
         rows, anchor = (ratios.maximum(1 / ratios).amax(dim=-1) < MOST_SIDE_RATIO).nonzero().unbind(dim=1)
         own = middles[rows].long()
         step = torch.where(middles[rows] - own < 0.5, -1, 1)
-        cells = torch.cat([own + step * own.new_tensor(axis) for axis in ((0, 0), (1, 0), (0, 1))])
+        cells = torch.cat(
+            [own + step * axis for axis in (0, *torch.eye(2, dtype=own.dtype, device=own.device))]
+        )
         return rows.repeat(3), anchor.repeat(3), cells
 
 

@@ -15,6 +15,7 @@ vpnet:
       data.batch_size: 16
       data.samples_per_epoch: 320
       data.simulated_trees: 330
+      data.augment: true
       trainer.max_epochs: 20
     model.width: 16
     model.image_size: 64
