@@ -9,8 +9,6 @@ from pathlib import Path
 
 import torch
 
-from plant3d import ops
-
 from . import attention, chamfer, kernels, step
 from .measure import Row, Settings
 
@@ -41,8 +39,6 @@ def main() -> None:
         parser.error("--repeats must be at least 1")
     settings = Settings(options.repeats, 16 if options.quick else 1, options.pytorch3d_python)
 
-    # A process starts on the ops' torch forms, and one large job moves it to the compiled ones.
-    ops.nearest(*torch.rand(2, 1, 16384, 3))
     warning = ", shrunk: the figures mean nothing" if options.quick else ""
     print(f"{hardware()}. Simulated clouds{warning}.\n\n{Row.HEADER}")
     for device in options.devices:

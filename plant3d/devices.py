@@ -41,6 +41,11 @@ def choose_device(name: str) -> torch.device:
         ) from error
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether this is a CPU that multiplies in bfloat16 itself. Others emulate it slowly."""
+    return device.type == "cpu" and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def exact_product(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b` to float32's precision, also under TF32, which ruins sums whose terms nearly cancel."""
     backend = torch.backends.cuda if a.is_cuda else torch.backends.mkldnn

@@ -8,7 +8,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-OUT_OF_MEMORY = re.compile(r"out of memory|can.t allocate memory|not enough memory|bad_alloc")
+OUT_OF_MEMORY = re.compile(
+    r"out of memory|can.t allocate memory|not enough memory|bad_alloc|unexpectedly terminated"
+)
 
 
 class InputError(ValueError):

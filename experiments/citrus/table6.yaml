@@ -9,7 +9,7 @@ presets:
     model.lr_schedule: decay
     data.simulated_trees: 2200
     data.samples_per_epoch: 16000
-    trainer.max_epochs: 4
+    trainer.max_epochs: 2
 columns:
   val/mae: Validation MAE
   val/mse: Validation MSE

@@ -63,6 +63,15 @@ SHARED: dict[str, dict[str, Any]] = {
         "metavar": "NAMES",
         "help": "a TIFF's bands in order, if it does not say: blue,green,red,nir",
     },
+    "--jobs": {
+        "type": int,
+        "metavar": "N",
+        "help": "processes (default: by the cores and the size of the job)",
+    },
+    "--scheduler": {
+        "metavar": "ADDRESS",
+        "help": "of a Dask cluster that shares this disk, in place of --jobs",
+    },
     "--json": {"action": "store_true", "dest": "as_json", "help": "print JSON"},
 }
 
@@ -85,7 +94,17 @@ def build_parser() -> argparse.ArgumentParser:
     info = verb(commands.info, "--json", "--unit")
     info.add_argument("path", type=Path, metavar="FILE")
 
-    with_models = ("--out", "--overwrite", "--unit", "--up", "--device", "--checkpoint", "--no-check")
+    sharing = ("--jobs", "--scheduler")
+    with_models = (
+        "--out",
+        "--overwrite",
+        "--unit",
+        "--up",
+        *sharing,
+        "--device",
+        "--checkpoint",
+        "--no-check",
+    )
     complete = verb(commands.complete, *with_models)
     complete.add_argument("--pictures", action="store_true", help="draw each plant before and after")
     traits = verb(commands.traits, *with_models, "--no-complete", "--date", "--reference", "--group")
@@ -127,7 +146,7 @@ def build_parser() -> argparse.ArgumentParser:
         "--export-cloud", action="store_true", help="write the cloud with each point's tree too"
     )
 
-    detect = verb(commands.detect, "--out", "--overwrite", "--device", "--checkpoint", "--bands")
+    detect = verb(commands.detect, "--out", "--overwrite", "--device", "--checkpoint", "--bands", *sharing)
     detect.add_argument("what", choices=["crowns", "leaves"])
     detect.add_argument("inputs", type=Path, nargs="+", metavar="IMAGE_OR_DIR", help="JPEG, PNG or GeoTIFF")
     detect.add_argument(
@@ -136,7 +155,7 @@ def build_parser() -> argparse.ArgumentParser:
     detect.add_argument("--crops", action="store_true", help="write what each box holds too")
 
     from_models = ("--out", "--overwrite", "--device", "--checkpoint", "--method")
-    wheat = verb(commands.wheat, *from_models, "--bands", "--reference", "--group")
+    wheat = verb(commands.wheat, *from_models, "--bands", "--reference", "--group", *sharing)
     wheat.add_argument("photos", type=Path, nargs="+", metavar="PHOTO_OR_DIR", help="one plant a photo")
     wheat.add_argument(
         "--manifest", type=Path, metavar="CSV", help="each photo's plant, time and sowing date"
@@ -144,7 +163,7 @@ def build_parser() -> argparse.ArgumentParser:
     wheat.add_argument("--sensors", type=Path, metavar="CSV", help="a log of temperature and soil humidity")
     wheat.add_argument("--mm-per-pixel", type=float, metavar="X", help="at the plant, for lengths in metres")
 
-    reconstruct = verb(commands.reconstruct, "--out", "--overwrite", "--device")
+    reconstruct = verb(commands.reconstruct, "--out", "--overwrite", "--device", *sharing)
     reconstruct.add_argument(
         "images", type=Path, nargs="+", metavar="PHOTOS_OR_MASKS", help="a folder a plant"
     )

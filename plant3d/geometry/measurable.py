@@ -11,7 +11,7 @@ from plant3d.errors import InputError
 from plant3d.geometry.frames import LocalFrame
 from plant3d.geometry.meshes import with_surface_points
 from plant3d.geometry.plant.checks import FEWEST_POINTS, check_extent
-from plant3d.geometry.sampling import random_subset
+from plant3d.geometry.sampling import extent, longest_side, random_subset
 from plant3d.io import read_chunks
 
 NOISE_CLASSES = (7, 18)
@@ -57,7 +57,7 @@ def measurable_plant(
     frame = LocalFrame.near(own)
     xyz = frame.to_local(own.xyz)
     sample = random_subset(len(xyz), 20_000)
-    check_precision(own.xyz[sample], frame, np.ptp(xyz[sample], axis=0).max(), gridded)
+    check_precision(own.xyz.take(sample, axis=0), frame, longest_side(xyz.take(sample, axis=0)), gridded)
     return MeasurablePlant(cloud, measured, frame, xyz)
 
 
@@ -106,10 +106,12 @@ def check_precision(sample: np.ndarray, frame: LocalFrame, size_m: float, gridde
         gridded: Accept any even grid, as the points of a surface model have.
     """
     metres = np.linalg.norm(frame.matrix, axis=1)
-    float32 = np.spacing(np.abs(sample).max(axis=0).astype(np.float32)).astype(float)
+    float32 = np.spacing(extent(np.abs(sample))[1].astype(np.float32)).astype(float)
     # A plant may be narrower than one step, and then shows none.
     lone = np.where((sample[0] == sample[0].astype(np.float32)), float32, 0)
-    steps = np.array([min(np.diff(np.unique(v)), default=lone[axis]) for axis, v in enumerate(sample.T)])
+    steps = np.array(
+        [gaps.min() if len(gaps := np.diff(np.unique(v))) else lone[axis] for axis, v in enumerate(sample.T)]
+    )
     rounded = (steps > 0.45 * float32) & (steps < 1.1 * float32) & (not (gridded and steps[0] == steps[1]))
     limit = np.where(rounded, COARSEST_FLOAT32_STEP, np.inf if gridded else COARSEST_STEP) * size_m
     if (coarse := steps * metres > limit).any():

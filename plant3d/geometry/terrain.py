@@ -34,7 +34,7 @@ class TerrainModel(NamedTuple):
 def lowest_in_cell(xy: np.ndarray, heights: np.ndarray, side: float) -> np.ndarray:
     """Indices of the lowest of the (N,) heights in each square of the given side."""
     order = np.argsort(heights)
-    return order[voxel_downsample(xy[order, :2], side)]
+    return order[voxel_downsample(xy.take(order, axis=0)[:, :2], side)]
 
 
 def fit_terrain(points: np.ndarray) -> TerrainModel:
@@ -86,8 +86,11 @@ def lower_plane(lows: np.ndarray) -> np.ndarray:
     middle = lows[:, :2].mean(axis=0)
     design = np.column_stack([np.ones(len(lows)), lows[:, :2] - middle])
     plane = np.array([np.quantile(lows[:, 2], 0.1), 0, 0])
+    damping = np.diag([0, 2.0, 2.0])
     for _ in range(30):
         rise = lows[:, 2] - design @ plane
         weighted = design.T * np.where(rise > 0, 0.1, 0.9) / np.abs(rise).clip(min=0.02)
-        plane = np.linalg.solve(weighted @ design + np.diag([0, 2.0, 2.0]), weighted @ lows[:, 2])
+        plane, before = np.linalg.solve(weighted @ design + damping, weighted @ lows[:, 2]), plane
+        if np.abs(plane - before).max() < 2e-4:
+            break
     return np.array([plane[0] - middle @ plane[1:], *plane[1:]])

@@ -77,16 +77,21 @@ class TiledPoints:
 
     def load(self, box: Box) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The points (N, 3) in the box, their tags (N,) and their slots (N,)."""
-        records, slots = [np.empty(0, RECORD)], [np.empty(0, np.int64)]
+        # As rows of four floats, which NumPy copies far faster than records.
+        records, slots = [np.empty((0, 4), np.float32)], [np.empty(0, np.int64)]
         for piece, (first, middles, counts) in enumerate(self._cells):
             if (wanted := box.widened(self.cell / 2).holds(middles)).any():
                 rows = np.flatnonzero(np.repeat(wanted, counts))
-                found = np.memmap(self._path(piece, "points"), RECORD, "r").take(rows)
-                inside = box.holds(found["xyz"])
-                records.append(np.asarray(found[inside]))
+                found = (
+                    np.asarray(np.memmap(self._path(piece, "points"), np.float32, "r"))
+                    .reshape(-1, 4)
+                    .take(rows, axis=0)
+                )
+                inside = box.holds(found)
+                records.append(found.compress(inside, axis=0))
                 slots.append(first + rows[inside])
         joined = np.concatenate(records)
-        return np.ascontiguousarray(joined["xyz"]), joined["tag"].copy(), np.concatenate(slots)
+        return np.ascontiguousarray(joined[:, :3]), joined.view(np.uint32)[:, 3].copy(), np.concatenate(slots)
 
     def tiles(self, most_points: int, longest: float, shortest: float) -> list[Box]:
         """Boxes that hold every point once, halved until they are within the limits or down to `shortest`."""

@@ -42,6 +42,10 @@ class ResultFolder:
             if written := [path.as_posix() for path in paths if not path.parts[0].startswith(".")]:
                 self._commit(Path(scratch), written, superseded)
 
+    def check(self, names: Collection[str]) -> None:
+        """Refuse now what `staged` would."""
+        self._superseded(names)
+
     def _superseded(self, names: Collection[str]) -> list[Written]:
         """The earlier runs that these files would replace, if they may."""
         runs: list[Written] = []

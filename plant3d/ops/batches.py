@@ -70,4 +70,7 @@ def gather_points(values: Tensor, indices: Tensor) -> Tensor:
     check_same_batch("indices", indices, values)
     channels = values.shape[2]
     rows = indices.unsqueeze(-1).flatten(1).long()
+    if values.device.type == "cpu" and not values.requires_grad:  # whole rows are copied several times faster
+        rows = rows + values.shape[1] * torch.arange(len(values))[:, None]
+        return values.flatten(0, 1).index_select(0, rows.flatten()).view(*indices.shape, channels)
     return values.gather(1, rows[..., None].expand(-1, -1, channels)).view(*indices.shape, channels)

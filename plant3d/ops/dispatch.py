@@ -18,10 +18,6 @@ log = logging.getLogger(__name__)
 _HAS_TRITON = importlib.util.find_spec("triton") is not None
 _INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 
-# Loading Numba's cache takes about half a second, more than one small plant needs in plain torch.
-# Both give identical results, so a process stays with torch until it has compared this many pairs.
-_PAIRS_BEFORE_NUMBA = 100_000_000
-_pairs_asked = 0
 _torch_only = False
 _triton_tried: dict[int, bool] = {}  # by GPU
 
@@ -77,13 +73,9 @@ def use_triton(*tensors: Tensor) -> bool:
     )
 
 
-def use_numba(points: Tensor, pairs: int) -> bool:
-    """Whether compiled CPU code takes a job that would cost plain torch `pairs` distances."""
-    global _pairs_asked
-    if _torch_only or points.device.type != "cpu":
-        return False
-    _pairs_asked += pairs
-    return _pairs_asked > _PAIRS_BEFORE_NUMBA
+def use_numba(points: Tensor) -> bool:
+    """Whether compiled CPU code takes these points."""
+    return not _torch_only and points.device.type == "cpu"
 
 
 def for_each_sample(work: Callable[[int], None], batch: int, points: int) -> None:

@@ -6,9 +6,6 @@ from torch import Tensor
 from .batches import as_clouds, as_lengths, gather_points, length_mask, squared_distances
 from .dispatch import for_each_sample, operator, use_numba, use_triton
 
-# The calls of one round cost plain torch about as much as this many distances.
-_ROUND_COST = 20_000
-
 
 def farthest_point_sample(points: Tensor, count: int, lengths: Tensor | None = None) -> Tensor:
     """Choose well-spread points: index 0 first, then always the one farthest from those chosen.
@@ -39,7 +36,7 @@ def _farthest_points(points: Tensor, lengths: Tensor, count: int) -> Tensor:
         from . import farthest_triton
 
         farthest_triton.sample(axes, gaps, chosen)
-    elif use_numba(points, count * (batch * size + _ROUND_COST)):
+    elif use_numba(points):
         from . import farthest_numba
 
         arrays = axes.numpy(), gaps.numpy(), chosen.numpy()

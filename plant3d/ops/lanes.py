@@ -17,12 +17,12 @@ WIDTH = 16
 intrinsic: Any = extending.intrinsic
 
 
-def compiled(function: Callable[..., Any]) -> Any:
+def compiled(function: Callable[..., Any], **options: Any) -> Any:
     """Compile without the GIL, keeping the machine code on disk if there is anywhere to write it."""
     try:
-        return numba.njit(function, nogil=True, cache=True)
+        return numba.njit(function, nogil=True, cache=True, **options)
     except RuntimeError:
-        return numba.njit(function, nogil=True)
+        return numba.njit(function, nogil=True, **options)
 
 
 class Lanes(types.Type):
@@ -84,6 +84,18 @@ def where(_: Any, mask: Any, yes: Any, no: Any) -> Any:
 
 
 @intrinsic
+def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
+    """a·b + c, in one instruction and one rounding where the processor has that."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.fadd(
+            builder.fmul(*arguments[:2], flags=["contract"]), arguments[2], flags=["contract"]
+        )
+
+    return a(a, a, a), build
+
+
+@intrinsic
 def bits(_: Any, mask: Any) -> Any:
     """A mask as an integer, whose bit i is lane i."""
 
@@ -114,6 +126,7 @@ def _comparison(symbol: str) -> Callable[[Any, Any, Any], Any]:
 _lane_by_lane(operator.add, ir.IRBuilder.fadd)
 _lane_by_lane(operator.sub, ir.IRBuilder.fsub)
 _lane_by_lane(operator.mul, ir.IRBuilder.fmul)
+_lane_by_lane(operator.truediv, ir.IRBuilder.fdiv)
 _lane_by_lane(operator.and_, ir.IRBuilder.and_)
 _lane_by_lane(operator.or_, ir.IRBuilder.or_)
 _lane_by_lane(operator.lt, _comparison("<"), Lanes(types.boolean))

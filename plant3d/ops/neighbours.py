@@ -8,8 +8,6 @@ from torch import Tensor
 from .batches import as_clouds, as_lengths, gather_points, length_mask, squared_distances
 from .dispatch import for_each_sample, operator, use_numba, use_triton
 
-# A sort costs about as much as this many distances an element.
-_SORT_COST = 16
 # More neighbours than this would not fit in a GPU thread's registers.
 _MOST_IN_KERNEL = 64
 # With fewer pairs than this, the kernel compares them all and the clouds are not sorted first.
@@ -97,7 +95,7 @@ def _search(
         tiles = [tiles_triton.cut(cloud, length, sort) for cloud, length in zip(clouds, lengths, strict=True)]
         for (source, target), outputs in jobs:
             neighbours_triton.search(tiles[source], tiles[target], *outputs)
-    elif use_numba(clouds[0], batch * first * second * len(jobs) * (1 if k == 1 else _SORT_COST)):
+    elif use_numba(clouds[0]):
         from . import neighbours_numba
 
         arrays, counts = [cloud.numpy() for cloud in clouds], [length.tolist() for length in lengths]

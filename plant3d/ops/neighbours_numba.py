@@ -4,6 +4,7 @@ Both clouds are put in trees. Each leaf of the queries' tree walks the other tre
 shares the cost of the walk and keeps it cheap even when the clouds are far apart.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,8 +44,13 @@ def build(cloud: np.ndarray) -> Tree:
 def search(queries: Tree, tree: Tree, distances: np.ndarray, indices: np.ndarray) -> None:
     """Fill the queries' rows of (N, k) `distances` and `indices`, nearest first, ties to the lowest index."""
     if len(queries.nodes) and len(tree.nodes):
-        packet = np.empty((5, WIDTH), distances.dtype)
-        scratch = packet, np.empty(WIDTH, np.int32), np.empty(_STACK, np.int32)
+        packet, lists = np.empty((3, WIDTH), distances.dtype), (distances.shape[1], WIDTH)
+        scratch = (
+            packet,
+            np.empty(lists, distances.dtype),
+            np.empty(lists, np.int32),
+            np.empty(_STACK, np.int32),
+        )
         _search(*queries[:3], *tree, distances, indices, *scratch)
 
 
@@ -147,11 +153,13 @@ def _search(
     distances: Any,
     indices: Any,
     packet: Any,
-    limit_rows: Any,
+    found: Any,
+    found_rows: Any,
     stack: Any,
 ) -> None:
-    # The packet's rows are x, y, z, each lane's k-th distance so far, and the distances in hand.
+    # The packet's rows are x, y and z. Each lane's column of `found` is its sorted list of neighbours so far.
     k = distances.shape[1]
+    last = (k - 1) * WIDTH
     for leaf in range(len(query_nodes)):
         if query_nodes[leaf, _CHILD]:
             continue
@@ -159,9 +167,9 @@ def _search(
         for lane in range(WIDTH):
             for axis in range(3):
                 packet[axis, lane] = queries[first + lane % count, axis]
-            packet[3, lane], limit_rows[lane] = np.inf if lane < count else -1.0, 0
+        found[:], found_rows[:] = np.inf, 0
         x, y, z = load(packet, 0), load(packet, WIDTH), load(packet, 2 * WIDTH)
-        limit, limit_row = load(packet, 3 * WIDTH), load(limit_rows, 0)
+        limit, limit_row = load(found, last), load(found_rows, last)
 
         stack[0], top = 0, 1
         while top:
@@ -188,29 +196,26 @@ def _search(
                 if k == 1:
                     limit, limit_row = where(closer, distance, limit), where(closer, spread(row), limit_row)
                 elif bits(closer):
-                    store(packet, 4 * WIDTH, distance)
-                    for lane in range(count):
-                        if bits(closer) >> lane & 1:
-                            query = np.uint32(query_rows[first + lane])
-                            _insert(distances, indices, query, packet[4, lane], row)
-                            packet[3, lane], limit_rows[lane] = distances[query, -1], indices[query, -1]
-                    limit, limit_row = load(packet, 3 * WIDTH), load(limit_rows, 0)
+                    _insert(found, found_rows, last, closer, distance, spread(row))
+                    limit, limit_row = load(found, last), load(found_rows, last)
 
-        store(packet, 3 * WIDTH, limit)
-        store(limit_rows, 0, limit_row)
+        store(found, last, limit)
+        store(found_rows, last, limit_row)
         for lane in range(count):
             query = np.uint32(query_rows[first + lane])
-            distances[query, -1], indices[query, -1] = packet[3, lane], limit_rows[lane]
+            for slot in range(k):
+                distances[query, slot], indices[query, slot] = found[slot, lane], found_rows[slot, lane]
 
 
-@compiled
-def _insert(distances: Any, indices: Any, query: int, distance: float, row: int) -> None:
-    """Put a neighbour in its place in the query's sorted list, dropping the last."""
-    slot = distances.shape[1] - 1
-    while slot:
-        here, before = np.uint32(slot), np.uint32(slot - 1)
-        if not _closer(distance, row, distances[query, before], indices[query, before]):
-            break
-        distances[query, here], indices[query, here] = distances[query, before], indices[query, before]
-        slot -= 1
-    distances[query, slot], indices[query, slot] = distance, row
+@partial(compiled, inline="always")
+def _insert(found: Any, found_rows: Any, slot: int, waiting: Any, distance: Any, row: Any) -> None:
+    """Put a neighbour in its place in the lists of the lanes that are `waiting`, dropping their last, at `slot`."""
+    here, here_row = load(found, slot), load(found_rows, slot)
+    while slot and bits(waiting):
+        before, before_row = load(found, slot - WIDTH), load(found_rows, slot - WIDTH)
+        passes = _closer(distance, row, before, before_row)
+        store(found, slot, where(passes, before, where(waiting, distance, here)))
+        store(found_rows, slot, where(passes, before_row, where(waiting, row, here_row)))
+        slot, waiting, here, here_row = slot - WIDTH, passes, before, before_row
+    store(found, slot, where(waiting, distance, here))
+    store(found_rows, slot, where(waiting, row, here_row))

@@ -1,27 +1,24 @@
 """Many files in one job, which several processes may share."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
-from threadpoolctl import threadpool_limits
 from torch import distributed
-from tqdm import tqdm
 
-from plant3d.devices import cuda_usable
+from plant3d.devices import choose_device, cuda_usable
 from plant3d.errors import InputError, failure_message
 from plant3d.io import can_write
 from plant3d.io.paths import readable
 from plant3d.processes import Place
+from plant3d.workers import share_out, workers
 
 MOST_PLANT_POINTS = 30_000_000  # a single plant is held in memory; more is a field, given by mistake
-MOST_THREADS = 4  # beyond this they mostly wait for the interpreter
-Outcome = TypeVar("Outcome")
 
 
 @dataclass
@@ -53,43 +50,42 @@ class OutputNames:
 
 
 def each_file(
-    work: Callable[[Path], Outcome],
+    work: Callable[[Path], Any],
     paths: Sequence[Path],
-    doing: str,
-    pool: Executor | None = None,
-    quiet: bool = False,
-) -> tuple[dict[Path, Outcome], list[str]]:
-    """What `work` makes of each file, and a message for each that failed. Only a full disk stops the others."""
-    failures: dict[Path, str] = {}
+    doing: str | None,
+    seconds_each: float,
+    finish: Callable[[Path, Any], Any] = lambda path, made: made,
+) -> tuple[dict[Path, Any], list[str]]:
+    """What `work` makes of each file, and a message for each that failed. Only a full disk stops the others.
 
-    def attempt(path: Path) -> Any:
-        try:
-            return work(path)
-        except (InputError, MemoryError, RuntimeError) as error:
-            if (message := failure_message(error)) is None:
-                raise
-            failures[path] = readable(message if isinstance(error, InputError) else f"{path}: {message}")
-            return None
-
-    made = (pool.map if pool else map)(attempt, paths)
-    outcomes = list(tqdm(made, doing, len(paths), leave=False, unit=" files", disable=quiet or None))
-    done = {path: outcome for path, outcome in zip(paths, outcomes, strict=True) if path not in failures}
-    return done, [failures[path] for path in paths if path in failures]
+    The work may be done in another process; `finish` then takes its result in this one.
+    """
+    done, failures = {}, []
+    attempts = share_out(partial(_attempt, work), zip(paths), len(paths), doing, seconds_each)
+    with closing(attempts):
+        for path, (made, failure) in zip(paths, attempts, strict=True):
+            made, failure = (None, failure) if failure else _attempt(finish, path, made)
+            if failure:
+                failures.append(failure)
+            else:
+                done[path] = made
+    return done, failures
 
 
-@contextmanager
-def plant_pool(jobs: int = MOST_THREADS) -> Iterator[ThreadPoolExecutor]:
-    """A thread for each core, since one plant's tensors are too small to keep several busy. Few jobs get more each."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    each = max(1, threads // jobs) if jobs < MOST_THREADS else 1
-    pool = ThreadPoolExecutor(min(threads, MOST_THREADS), initializer=torch.set_num_threads, initargs=(each,))
+def _attempt(work: Callable[..., Any], path: Path, *more: Any) -> tuple[Any, str | None]:
     try:
-        with threadpool_limits(1, "blas"):
-            yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
-        torch.set_num_threads(threads)
+        return work(path, *more), None
+    except (InputError, MemoryError, RuntimeError) as error:
+        if (message := failure_message(error)) is None:
+            raise
+        return None, readable(message if isinstance(error, InputError) else f"{path}: {message}")
+
+
+def model_workers(
+    jobs: int | None, scheduler: str | None, folder: Path, device: str
+) -> AbstractContextManager[None]:
+    """`workers`, for models on this device."""
+    return workers(jobs, scheduler, folder, on_cpu=choose_device(device).type == "cpu")
 
 
 def own_device(device: str, place: Place) -> str:

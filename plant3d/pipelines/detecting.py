@@ -20,7 +20,7 @@ from plant3d.io.layers import write_layer
 from plant3d.io.outputs import file_stems
 from plant3d.io.paths import Checkpoint, Paths, find_images
 from plant3d.io.tables.writing import write_table
-from plant3d.pipelines.batches import each_file, plant_pool
+from plant3d.pipelines.batches import each_file, model_workers
 from plant3d.predictors.checkpoints import own_or_bundled
 from plant3d.predictors.detection import Detections, Detector
 from plant3d.report.boxes import draw_boxes
@@ -49,6 +49,8 @@ def detect(
     crops: bool = False,
     bands: Bands = None,
     device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
 ) -> DetectionResults:
     """Write `boxes.csv`, each image with its boxes to `overlays/`, and georeferenced boxes to `boxes.gpkg`.
@@ -78,9 +80,9 @@ def detect(
     written = [BOXES, *(f"{OVERLAYS}/{stem}.jpg" for stem in stems.values())]
     with (
         staged_results(out, written, overwrite, [*names, *checkpoints]) as folder,
-        plant_pool(len(names)) as pool,
+        model_workers(jobs, scheduler, folder, device),
     ):
-        done, failures = each_file(one, list(names), "Detecting", pool)
+        done, failures = each_file(one, list(names), "Detecting", 0.3)
         tables = [table for table, _ in done.values()]
         boxes = pd.concat(tables, ignore_index=True) if tables else pd.DataFrame()
         if tables:

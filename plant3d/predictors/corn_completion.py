@@ -89,7 +89,7 @@ class CornPredictor(Predictor):
         """Complete an (N, 3) float64 plant with z up, in any unit and position. Always the same for one input."""
         rng = np.random.default_rng(0)
         frame = frame or self.preparation.frame(xyz)
-        measured = frame.apply(xyz[random_subset(len(xyz), MOST_POINTS, rng)])
+        measured = frame.apply(xyz.take(random_subset(len(xyz), MOST_POINTS, rng), axis=0))
         device = next(self.parameters(), torch.empty(0)).device
         was_training = self.training
         try:

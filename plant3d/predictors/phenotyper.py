@@ -5,17 +5,19 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from plant3d.geometry.neighbourhoods import neighbours
 from plant3d.geometry.plant.checks import FEWEST_POINTS
 from plant3d.geometry.plant.normalisation import Frame, plant_frame
 from plant3d.geometry.plant.traits import Measures, Traits, measure_traits
 from plant3d.geometry.sampling import random_subset, voxel_downsample
 from plant3d.io.paths import Checkpoint
+from plant3d.models.completion.patches import SLIGHT_GAPS, VOXEL
 from plant3d.predictors.checkpoints import own_or_bundled
 from plant3d.predictors.corn_completion import CornPredictor
 from plant3d.predictors.corn_organs import FOREIGN, OrganPredictor
 
+PLANT_SECONDS = 0.15  # roughly, on one core
 LEAST_CONFIDENCE = 0.3  # below this, added points mark where a leaf may be, and are no surface
 SLENDER = 0.07  # leaf area over the square of the height
 LEAST_LEAF_SHARE = {False: 0.3, True: 0.55}  # by slenderness; even mostly hidden plants have over 0.65
@@ -82,6 +84,16 @@ class Filling(NamedTuple):
     confidence: np.ndarray
     missing: np.ndarray | None = None
 
+    def is_slight(self, measured: np.ndarray, size: float) -> bool:
+        """Whether it is no more than the (N, 3) points of a whole plant would get."""
+        if self.missing is None:
+            return not len(self.points)
+        side = VOXEL * size
+        return (
+            self.missing[:, 3].sum()
+            < SLIGHT_GAPS * side**2 * voxel_downsample(measured - measured[0], side).sum()
+        )
+
 
 @dataclass(frozen=True)
 class Phenotyper:
@@ -106,11 +118,16 @@ class Phenotyper:
             alone: No other plant is near; otherwise pieces of its neighbours are set aside, like clutter.
         """
         frame = plant_frame(xyz)
-        own = self.labeller(xyz, frame, alone, tta_passes=1) != FOREIGN
+        labels, sure = self.labeller.look(xyz, frame, alone, passes=1)
+        own = labels != FOREIGN
         own |= own.sum() < FEWEST_POINTS
-        frame = frame if own.all() else plant_frame(xyz[own])
-        filling = self._filling(xyz[own], frame, ground)
-        labels = self.labeller(np.concatenate([xyz[own], filling.points]), frame, alone)
+        plant = xyz.compress(own, axis=0)
+        frame = frame if own.all() else plant_frame(plant)
+        filling = self._filling(plant, frame, ground)
+        if sure and own.all() and filling.is_slight(xyz, frame.scale[0]):
+            labels = np.append(labels, labels[neighbours(xyz, 1, filling.points)[1][:, 0]])
+        else:  # added points may join the pieces of a leaf
+            labels = self.labeller.look(np.concatenate([plant, filling.points]), frame, alone, passes=2)[0]
         if (labels[: own.sum()] != FOREIGN).sum() < FEWEST_POINTS:
             labels = labels.clip(min=0)
         organ = np.full(len(xyz), FOREIGN, np.int16)
@@ -142,13 +159,15 @@ class Phenotyper:
             # What the user has deleted must not come back as surface that was expected but not drawn.
             missing = fresh.missing
             if missing is not None and len(fresh.points):
-                missing = missing[KDTree(fresh.points).query(missing[:, :3])[0] > DRAWN * frame.scale[0]]
+                missing = missing[
+                    neighbours(fresh.points, 1, missing[:, :3])[0][:, 0] > DRAWN * frame.scale[0]
+                ]
             filling = Filling(earlier[0], np.full(len(earlier[0]), np.nan, np.float32), missing)
             added_organ = np.where(
                 np.isin(earlier[1], numbers), np.searchsorted(numbers, earlier[1]), FOREIGN
             )
         else:
-            added_organ = dense[own][KDTree(xyz[own]).query(filling.points)[1]]
+            added_organ = dense[own][neighbours(xyz[own], 1, filling.points)[1][:, 0]]
         return _measured(xyz, dense, filling, added_organ, frame, ground, alone=True).renumbered(numbers)
 
     def _filling(self, xyz: np.ndarray, frame: Frame, ground: float | None) -> Filling:
@@ -176,7 +195,7 @@ def _measured(
     """From organs that are numbered without gaps."""
     own, drawn = organ != FOREIGN, added_organ != FOREIGN
     points, labels = (
-        np.concatenate([xyz[own], filling.points[drawn]]),
+        np.concatenate([xyz.compress(own, axis=0), filling.points[drawn]]),
         np.append(organ[own], added_organ[drawn]).astype(np.int16),
     )
     undrawn = _undrawn_area(filling.missing, points, labels, frame.scale[0])
@@ -206,8 +225,8 @@ def _undrawn_area(
     rows = random_subset(len(points), 20_000)
     rows = rows[voxel_downsample(points[rows], DRAWN * size / 2)]
     leaf, stem = rows[organ[rows] > 0], rows[organ[rows] == 0]
-    to_leaf, nearest = KDTree(points[leaf]).query(missing[:, :3])
-    to_stem = KDTree(points[stem]).query(missing[:, :3])[0]
+    to_leaf, nearest = (found[:, 0] for found in neighbours(points[leaf], 1, missing[:, :3]))
+    to_stem = neighbours(points[stem], 1, missing[:, :3])[0][:, 0]
     counted = (to_leaf > DRAWN * size) & (to_stem > np.minimum(to_leaf, ON_STEM * size))
     return UNDRAWN_WEIGHT * np.bincount(organ[leaf][nearest], missing[:, 3] * counted, organ.max() + 1)
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plant3d.geometry.sampling import random_subset, spread_sample
+from plant3d.geometry.sampling import extent, random_subset, spread_sample
 
 MOST_POINTS, FEWEST_POINTS, ALL_POINTS = 6000, 200, 1_800_000  # the last is 12 MB
 LEVELS = 1023
@@ -34,9 +34,9 @@ def preview(
     """A small, even sample of an (N, 3) plant with z up, with each leaf's (S, 3) midrib by its number."""
     rng = np.random.default_rng(0)
     rows = random_subset(len(xyz), 8 * MOST_POINTS, rng)
-    low, high = xyz[rows].min(axis=0), xyz[rows].max(axis=0)
+    low, high = extent(sample := xyz.take(rows, axis=0))
     middle, side = (low + high) / 2, 1.04 * float((high - low).max())
-    rows = rows[spread_sample(xyz[rows] - low, min(len(rows), MOST_POINTS), side / 150, rng)]
+    rows = rows[spread_sample(sample - low, min(len(rows), MOST_POINTS), side / 150, rng)]
 
     def packed(places: np.ndarray, labels: np.ndarray) -> np.ndarray:
         records = np.empty(len(places), POINT)

@@ -21,7 +21,7 @@ def write_crown_photos(folder: Path, photos: int, seed: int = 0) -> None:
     """Fill `folder` with aerial photos of as many different orchards."""
     write_classes(folder, ["tree"])
     pieces = ((folder, seed, *numbered) for numbered in enumerate(splits(photos)))
-    list(share_out(_write_crown_photo, pieces, photos, "Flying", 0.3, threads=False))
+    list(share_out(_write_crown_photo, pieces, photos, "Flying", 0.3, threads=1))
 
 
 def _write_crown_photo(folder: Path, seed: int, number: int, split: str) -> None:
@@ -33,7 +33,7 @@ def write_leaf_photos(folder: Path, photos: int, seed: int = 0) -> None:
     """Fill `folder` with side views of as many different plants: wheat, and some maize among those to train on."""
     write_classes(folder, ORGAN_CLASSES)
     pieces = ((folder, seed, *numbered) for numbered in enumerate(splits(photos, 150)))
-    list(share_out(_write_leaf_photo, pieces, photos, "Photographing", 0.05, threads=False))
+    list(share_out(_write_leaf_photo, pieces, photos, "Photographing", 0.05, threads=1))
 
 
 def _write_leaf_photo(folder: Path, seed: int, number: int, split: str) -> None:

@@ -241,7 +241,8 @@ class Task(StoredTask[Built]):
             return
         if not self._given_scans:
             self._given_scans, self.outcomes = True, {}
-        scores, outcome = self.score(batch, metric.columns)
+        with torch.autocast(self.device.type, enabled=False):  # as users will run it
+            scores, outcome = self.score(batch, metric.columns)
         metric.update(batch.number, scores)
         if self.keeps_outcomes or (split == "test" and self._is_shown(batch.number)):
             self.outcomes[batch.number] = outcome

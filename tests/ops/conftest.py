@@ -5,7 +5,6 @@ import pytest
 import torch
 
 from plant3d import ops
-from plant3d.ops import dispatch
 
 # Triton reads this when it is imported, so test_kernels.py runs the other files again in a second process.
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
@@ -28,10 +27,9 @@ def interpreter_quirks(monkeypatch):
 
 
 @pytest.fixture(params=PATHS)
-def device(request, monkeypatch):
+def device(request):
     """Runs a test on each of the ops' paths, and gives the device for its tensors."""
     torch.manual_seed(0)
-    monkeypatch.setattr(dispatch, "_PAIRS_BEFORE_NUMBA", -1)
     with ops.torch_path() if request.param == "torch" else nullcontext():
         yield "cuda" if request.param == "cuda" else "cpu"
 

@@ -3,6 +3,7 @@ import torch
 
 from plant3d import ops
 from plant3d.ops import attention
+from plant3d.ops.softmax_attention import softmax_attention
 
 
 def attention_loop(query, key, value):
@@ -72,3 +73,12 @@ def test_mismatched_shapes_are_named():
     query, key, value = inputs()
     with pytest.raises(ValueError, match=r"\(3, 5, 7\)"):
         ops.offset_attention(query, key, value[:, :5])
+
+
+@pytest.mark.parametrize(("tokens", "sharpness"), [(160, 0.2), (256, 30), (50, 1)])
+def test_softmax_attention_in_prediction_equals_torchs(tokens, sharpness):
+    query, key, value = torch.randn(3, 2, 4, tokens, 32, generator=torch.Generator().manual_seed(0))
+    expected = (sharpness * query.double() @ key.double().mT).softmax(dim=-1) @ value.double()
+    with torch.inference_mode():
+        found = softmax_attention(sharpness * query, key, value)
+    torch.testing.assert_close(found.double(), expected, atol=5e-4, rtol=0)

@@ -118,9 +118,7 @@ def test_distances_stay_float32_under_autocast(device):
 def test_a_tree_too_deep_for_midpoints():
     points = torch.zeros(1, 400, 3, dtype=torch.float64)
     points[0, :, 0] = 0.45 ** torch.arange(400.0, dtype=torch.float64)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(dispatch, "_PAIRS_BEFORE_NUMBA", -1)
-        assert ops.nearest(points, points)[1][0].tolist() == list(range(400))
+    assert ops.nearest(points, points)[1][0].tolist() == list(range(400))
 
 
 @pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="needs fork")

@@ -73,7 +73,7 @@ centres = ops.gather_points(points, ops.farthest_point_sample(points, 192))
 ops.knn(centres, points, 32), ops.chamfer_distance(centres, points)
 ops.offset_attention(points, points, points)
 ops.gridding_reverse(ops.gridding(points, 8))
-assert not {"numba", "torch._dynamo"} & set(sys.modules)
+assert "torch._dynamo" not in sys.modules
 """
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 

@@ -7,15 +7,14 @@ Lengths are shares of the canopy's height. The costs were tuned on simulated plo
 
 import heapq
 
-import numba
 import numpy as np
 from scipy.sparse import coo_array, csr_array
-from scipy.spatial import KDTree
 
 from plant3d.geometry.field.stem_detection import Stems
 from plant3d.geometry.field.vegetation import VOXELS_HIGH, Vegetation
 from plant3d.geometry.neighbourhoods import neighbours
 from plant3d.geometry.sampling import voxel_downsample
+from plant3d.ops.lanes import compiled
 
 WIDEST_START, WIDEST_GAP = 0.1, 0.12
 LITTER = 0.06  # what is lower than this, and not at a stem, is soil or weeds
@@ -31,7 +30,7 @@ def segment_instances(vegetation: Vegetation, stems: Stems, reach: float) -> np.
     if not len(stems.feet):
         return np.full(len(vegetation.points), -1)
     canopy = vegetation.canopy
-    points = np.column_stack([vegetation.points[:, :2], vegetation.heights]) / canopy
+    points = np.column_stack([vegetation.points[:, :2], vegetation.heights]) / np.float64(canopy)
     lines = np.column_stack([stems.feet[:, :2] / canopy, stems.leans])
     owner, off = _nearest_lines(points, lines)
     height = points[:, 2]
@@ -58,8 +57,8 @@ def _nearest_lines(points: np.ndarray, lines: np.ndarray) -> tuple[np.ndarray, n
     """The nearest of the (S, 4) lines, each a foot and a lean, to each point, and its distance."""
     nearest, bands = np.zeros(len(points), np.int64), (points[:, 2] * 5).astype(int)
     for band in range(bands.max() + 1):
-        tree = KDTree(lines[:, :2] + (band + 0.5) / 5 * lines[:, 2:])
-        nearest[bands == band] = tree.query(points[bands == band, :2])[1]
+        rows, places = np.flatnonzero(bands == band), lines[:, :2] + (band + 0.5) / 5 * lines[:, 2:]
+        nearest[rows] = neighbours(places, 1, points.take(rows, axis=0)[:, :2])[1][:, 0]
     return nearest, np.hypot(*(points[:, :2] - lines[nearest, :2] - points[:, 2:] * lines[nearest, 2:]).T)
 
 
@@ -72,21 +71,30 @@ def _graph(vegetation: Vegetation, usable: np.ndarray) -> csr_array:
         pairs.append((rows, rows[neighbours(points[rows], 12)[1][:, 1:]]))
     start = np.concatenate([np.repeat(rows.astype(np.int32), near.shape[1]) for rows, near in pairs])
     end = np.concatenate([near.ravel().astype(np.int32) for _, near in pairs])
-    links = coo_array((usable[start] & usable[end], (start, end)), shape=(len(points),) * 2).tocsr()
-    links = (links + links.T).tocoo()
-    start, end = links.coords
-    step = (points.take(end, axis=0) - points.take(start, axis=0)) / np.float32(canopy)
-    length = np.sqrt(np.einsum("ed,ed->e", step, step)) + np.float32(1e-6)
-    one, other = vegetation.normals.take(start, axis=0), vegetation.normals.take(end, axis=0)
-    crease = 1 - np.einsum("ed,ed->e", one, other) ** 2
-    leaving = (np.einsum("ed,ed->e", one, step) ** 2 + np.einsum("ed,ed->e", other, step) ** 2) / length**2
-    jump = (length * VOXELS_HIGH - 2).clip(0, 1)
-    cost = length * (1 + (CREASE * crease + LEAVING * leaving) * (1 + jump) + GAP * jump)
-    kept = links.data & (length < WIDEST_GAP)
-    return csr_array((cost[kept].astype(np.float32), (start[kept], end[kept])), shape=links.shape)
+    kept = usable[start] & usable[end]
+    links = coo_array((kept[kept], (start[kept], end[kept])), shape=(len(points),) * 2).tocsr()
+    links = links + links.T
+    costs = _step_costs(points / np.float32(canopy), vegetation.normals, links.indptr, links.indices)
+    return csr_array((costs, links.indices, links.indptr), shape=links.shape)
 
 
-@numba.njit(cache=True, nogil=True)
+@compiled
+def _step_costs(points: np.ndarray, normals: np.ndarray, firsts: np.ndarray, ends: np.ndarray) -> np.ndarray:
+    costs = np.empty(len(ends), np.float32)
+    for start in range(len(points)):
+        for edge in range(firsts[start], firsts[start + 1]):
+            end, squared, alike, one, other = ends[edge], 1e-12, 0.0, 0.0, 0.0
+            for axis in range(3):
+                step = points[end, axis] - points[start, axis]
+                squared, alike = squared + step * step, alike + normals[start, axis] * normals[end, axis]
+                one, other = one + step * normals[start, axis], other + step * normals[end, axis]
+            length, bend = np.sqrt(squared), CREASE * (1 - alike**2) + LEAVING * (one**2 + other**2) / squared
+            jump = min(max(length * VOXELS_HIGH - 2, 0), 1)
+            costs[edge] = length * (1 + bend * (1 + jump) + GAP * jump) if length < WIDEST_GAP else np.inf
+    return costs
+
+
+@compiled
 def _spread(
     points: np.ndarray,
     lines: np.ndarray,
@@ -97,17 +105,24 @@ def _spread(
     owner: np.ndarray,
 ) -> None:
     """Dijkstra's search from every point with a finite `spent`, in place. SciPy's cannot price a step by its owner."""
-    heap = [(spent[point], point) for point in np.flatnonzero(np.isfinite(spent))]
-    heapq.heapify(heap)
-    while heap:
-        so_far, point = heapq.heappop(heap)
+    # Few starts are taken before a path reaches them, so they wait in order, and the heap stays small.
+    starts = np.flatnonzero(np.isfinite(spent))
+    starts = starts[np.argsort(spent[starts])]
+    prices, taken, heap = spent[starts], 0, [(np.inf, np.int64(0))]
+    while len(heap) > 1 or taken < len(starts):
+        if taken < len(starts) and prices[taken] <= heap[0][0]:
+            so_far, point, taken = prices[taken], starts[taken], taken + 1
+        else:
+            so_far, point = heapq.heappop(heap)
         if so_far > spent[point]:
             continue
-        line, (x, y, z) = lines[owner[point]], points[point]
-        out_x, out_y = x - line[0] - z * line[2], y - line[1] - z * line[3]
-        out = np.hypot(out_x, out_y) + 1e-9
+        line, x, y, z = owner[point], points[point, 0], points[point, 1], points[point, 2]
+        out_x, out_y = x - lines[line, 0] - z * lines[line, 2], y - lines[line, 1] - z * lines[line, 3]
+        out = np.sqrt(out_x**2 + out_y**2) + 1e-9
         for edge in range(firsts[point], firsts[point + 1]):
             end = ends[edge]
+            if so_far + costs[edge] >= spent[end]:  # as for most, whatever the direction adds
+                continue
             dx, dy, dz = points[end, 0] - x, points[end, 1] - y, points[end, 2] - z
             cost = so_far + costs[edge] + FAR * out * np.sqrt(dx * dx + dy * dy + dz * dz)
             cost += (

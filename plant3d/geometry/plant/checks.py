@@ -68,8 +68,8 @@ def check_one_plant(xyz: np.ndarray) -> None:
 
 def _spread(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
     """A centred sample, its horizontal principal axes (2, 2), and its width over its height."""
-    points = xyz[random_subset(len(xyz), 30_000)]
-    points = points - np.median(points, axis=0)
+    points = xyz.take(random_subset(len(xyz), 30_000), axis=0)
+    points = points - np.median(points[:4096], axis=0)
     level = np.linalg.eigh(np.cov(points[:4096, :2].T))[1]
     sample = np.column_stack([points[:4096, :2] @ level, points[:4096, 2]])
     *widths, height = np.diff(np.quantile(sample, [0.005, 0.995], axis=0), axis=0)[0]

@@ -3,11 +3,10 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import connected_components, dijkstra, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from plant3d.geometry.sampling import voxel_downsample
+from plant3d.ops.lanes import compiled
 
 INSERTION_SHARE = 0.2  # of the midrib, over which a leaf's angle and azimuth are taken
 NODES = 90
@@ -96,28 +95,64 @@ def _distance_from_base(points: np.ndarray) -> np.ndarray:
     side, nodes = 0.008, points
     while len(nodes := nodes[voxel_downsample(nodes, side)]) > NODES:
         side *= 1.1 * np.sqrt(len(nodes) / NODES)
-    between = cdist(nodes, nodes)
-    graph = csr_array(between * (between < 2.5 * side))
-    count, piece = connected_components(graph, directed=False)
-    if count > 1:
-        bridges = minimum_spanning_tree(csr_array(between * (between < WIDEST_BREAK)))
-        graph = graph.maximum(bridges)
-        piece = connected_components(graph, directed=False)[1]
-    main = piece == np.bincount(piece).argmax()
-    base = np.where(main, lowness(nodes), np.inf).argmin()
-    # Measured from the tip, lines of equal distance run straight across the base, however wide it is.
-    tip = np.where(main, dijkstra(graph, directed=False, indices=base), -1).argmax()
-    routes = dijkstra(graph, directed=False, indices=tip)
-    to_nodes = cdist(points, nodes)
-    from_tip = np.where(to_nodes < 2.5 * side, to_nodes + routes, np.inf).min(axis=1)
+    routes, base = _routes_from_tip(cdist(nodes, nodes), lowness(nodes).astype(np.float64), 2.5 * side)
+    from_tip = _by_way_of(cdist(points, nodes), routes, 2.5 * side)
     return np.where(np.isfinite(from_tip), routes[base] - from_tip, np.inf)
+
+
+@compiled
+def _by_way_of(to_nodes: np.ndarray, routes: np.ndarray, reach: float) -> np.ndarray:
+    """(N,) each point's shortest route through a node within reach, from its (N, M) distances and their (M,) routes."""
+    shortest = np.full(len(to_nodes), np.inf)
+    for point, node in np.ndindex(to_nodes.shape):
+        if to_nodes[point, node] < reach:
+            shortest[point] = min(shortest[point], to_nodes[point, node] + routes[node])
+    return shortest
+
+
+@compiled
+def _routes_from_tip(between: np.ndarray, low: np.ndarray, reach: float) -> tuple[np.ndarray, int]:
+    """(N,) lengths of the shortest paths from a leaf's tip, and its base, among nodes that are (N, N) apart.
+
+    Nodes within `reach` are linked, and so are the pieces of a broken blade, by their minimum spanning tree.
+    """
+    count = len(between)
+    steps, piece = np.where(between < reach, between, np.inf), np.full(count, -1)
+    gap, parent = np.full(count, np.inf), np.zeros(count, np.int64)
+    for _ in range(count):
+        node = np.where(piece < 0, np.minimum(gap, 1e9), np.inf).argmin()
+        piece[node] = piece[parent[node]] if gap[node] < WIDEST_BREAK else node
+        if gap[node] < WIDEST_BREAK:
+            steps[node, parent[node]] = steps[parent[node], node] = gap[node]
+        for other in range(count):
+            if between[node, other] < gap[other]:
+                gap[other], parent[other] = between[node, other], node
+    main = piece == np.bincount(piece).argmax()
+    base = np.where(main, low, np.inf).argmin()
+    # Measured from the tip, lines of equal distance run straight across the base, however wide it is.
+    return _dijkstra(steps, np.where(main, _dijkstra(steps, base), -1).argmax()), int(base)
+
+
+@compiled
+def _dijkstra(steps: np.ndarray, node: int) -> np.ndarray:
+    """On so few nodes, SciPy's spends nearly all its time checking the graph."""
+    routes, settled = np.full(len(steps), np.inf), np.zeros(len(steps), np.bool_)
+    routes[node] = 0
+    while not settled[node]:
+        settled[node], nearest, least = True, node, np.inf
+        for other in range(len(steps)):
+            routes[other] = min(routes[other], routes[node] + steps[node, other])
+            if not settled[other] and routes[other] < least:
+                nearest, least = other, routes[other]
+        node = nearest
+    return routes
 
 
 def _section_middles(points: np.ndarray, along: np.ndarray, count: int) -> np.ndarray:
     """(S, 3) the middle of each cross-section: on the blade, where a folded section's centroid is not."""
     places = np.linspace(along.min(), along.max(), 2 * count + 1)[1::2, None]
     step = np.ptp(along) / count + 1e-9
-    weights = np.exp(-0.5 * ((along - places) / (0.4 * step)) ** 2)
+    weights = np.exp((-0.5 * ((along - places) / (0.4 * step)) ** 2).clip(min=-40))
     weights = weights[weights.sum(axis=1) > 1]
     if len(weights) < 2:
         return points[:0]
@@ -125,13 +160,14 @@ def _section_middles(points: np.ndarray, along: np.ndarray, count: int) -> np.nd
     centres = weights @ points
     tangent = np.gradient(centres, axis=0)
     tangent /= np.linalg.norm(tangent, axis=1, keepdims=True) + 1e-12
-    offsets = points - centres[:, None]
-    offsets -= (offsets @ tangent[..., None]) * tangent[:, None]
-    variances, axes = np.linalg.eigh((offsets * weights[..., None]).mT @ offsets)
-    across = (offsets @ axes[..., 2:])[..., 0]
-    central = weights * np.exp(-2 * across**2 / (variances[:, 2:] + 1e-12)) + 1e-6 * weights
-    lift = (central * (offsets @ axes[..., 1:2])[..., 0]).sum(axis=1) / central.sum(axis=1)
-    return centres + lift[:, None] * axes[..., 1]
+    flatten = np.eye(3) - tangent[:, :, None] * tangent[:, None]
+    moments = (weights @ (points[:, :, None] * points[:, None]).reshape(-1, 9)).reshape(-1, 3, 3)
+    variances, axes = np.linalg.eigh(flatten @ (moments - centres[:, :, None] * centres[:, None]) @ flatten)
+    above, across = (axis @ points.T - (axis * centres).sum(axis=1, keepdims=True) for axis in axes.T[1:].mT)
+    central = weights * (
+        np.exp((-2 * across**2 / (variances[:, 2:].clip(min=0) + 1e-12)).clip(min=-40)) + 1e-6
+    )
+    return centres + ((central * above).sum(axis=1) / central.sum(axis=1))[:, None] * axes[..., 1]
 
 
 def _project(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,17 +20,17 @@ def find_pot(xyz: np.ndarray) -> tuple[np.ndarray, float | None]:
 
     Slices through a pot are wide and round. A stem's are narrow, and leaves point in few directions.
     """
-    sample = xyz[random_subset(len(xyz), 60_000)]
+    sample = xyz.take(random_subset(len(xyz), 60_000), axis=0)
     bottom, top = np.quantile(sample[:, 2], [0.001, 0.999])
-    origin, height = np.append(np.median(sample[:, :2], axis=0), bottom), max(top - bottom, 1e-12)
+    origin, height = np.append(np.median(sample[:2048, :2], axis=0), bottom), max(top - bottom, 1e-12)
     sample = (sample - origin) / height
-    sample = sample[voxel_downsample(sample, SLICE / 3)]
+    sample = sample.compress(voxel_downsample(sample, SLICE / 3), axis=0)
     ground = _sloping_ground(sample)
     sample[:, 2] -= ground[0] + sample[:, :2] @ ground[1:]
     layer = (sample[:, 2] / SLICE).astype(int).clip(min=0)
     discs = {}
     for number in range(int(TALLEST / SLICE)):
-        in_slice = sample[layer == number, :2]
+        in_slice = sample.compress(layer == number, axis=0)[:, :2]
         if disc := _disc(in_slice):
             discs[number] = disc
         elif number - max(discs, default=0) > (2 if len(in_slice) > 20 else 12):  # a wall may be unseen

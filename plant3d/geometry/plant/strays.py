@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from plant3d.geometry.neighbourhoods import neighbours
-from plant3d.geometry.sampling import random_subset, voxel_members
+from plant3d.geometry.sampling import longest_side, random_subset, voxel_downsample, voxel_members
 
 SAMPLE = 30_000
 NEIGHBOURS = 6
@@ -29,20 +29,24 @@ def find_strays(xyz: np.ndarray) -> np.ndarray:
 
     Pieces of leaves that occlusion has cut loose stay, because they are flat.
     """
-    sample = xyz[random_subset(len(xyz), SAMPLE)]
-    sample = sample[voxel_members(sample, 1e-5 * np.ptp(sample, axis=0).max())[0]]  # doubles are no company
+    sample = xyz.take(random_subset(len(xyz), SAMPLE), axis=0)
+    sample = sample.compress(
+        voxel_downsample(sample, 1e-5 * longest_side(sample)), axis=0
+    )  # doubles are no company
     if len(sample) <= 4 * NEIGHBOURS:
         return np.zeros(len(xyz), dtype=bool)
     nearest, gap = neighbours(sample, NEIGHBOURS + 1)[0][:, [1, -1]].T
     usual = float(np.quantile(gap, 0.75))
-    size = float(np.ptp(np.quantile(sample[gap <= SPARSE * usual], [0.02, 0.98], axis=0), axis=0).max())
+    size = float(
+        np.ptp(np.quantile(sample[:4096][gap[:4096] <= SPARSE * usual], [0.02, 0.98], axis=0), axis=0).max()
+    )
     reach = max(SPARSE * usual, LEAST_GAP * size)
     # A few points together may be all that shows of a hidden leaf, unless the air is full of such.
     stray = gap > reach if (nearest > reach).mean() > DUSTY else nearest > reach
-    stray[~stray] = _in_clumps(sample[~stray], max(LINK * size, 2 * usual), FAR * size)
+    stray[~stray] = _in_clumps(sample.compress(~stray, axis=0), max(LINK * size, 2 * usual), FAR * size)
     if not stray.any():
         return np.zeros(len(xyz), dtype=bool)
-    return np.isinf(KDTree(sample[~stray]).query(xyz, distance_upper_bound=reach / 2)[0])
+    return neighbours(sample[~stray], 1, xyz)[0][:, 0] >= reach / 2
 
 
 def _in_clumps(points: np.ndarray, side: float, far: float) -> np.ndarray:

@@ -4,12 +4,14 @@ Each point is triangulated with its neighbours in its own tangent plane. That ne
 twisted leaves, and depends little on density. Lengths are shares of the plant's size.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from plant3d.geometry.neighbourhoods import neighbours, pca_planes
 from plant3d.geometry.sampling import voxel_downsample, voxel_members
+from plant3d.ops.lanes import compiled
 
 POINTS = 6000
 FINEST, COARSEST = 0.003, 0.02
@@ -21,7 +23,7 @@ CURVATURE = 1.06  # what flattening each neighbourhood loses
 MARGIN = 0.35  # of the points' spacing: how far a sheet reaches beyond its outermost points
 BLUR = 0.9  # times the noise: how far that has carried them outwards
 # Blades that were carved from masks or meshed from voxels are shells, with two faces.
-SHELL_VOXEL, SHELL_NEIGHBOURS, THINNEST_SHELL = 0.017, 40, 0.0065
+SHELL_VOXEL, SHELL_NEIGHBOURS, SHELL_PROBES, THINNEST_SHELL = 0.017, 40, 100, 0.0065
 SWELLING = 0.25  # times a shell's depth: how far its rim lies beyond the blade's, fitted to simulated shells
 
 
@@ -44,17 +46,16 @@ def measure_sheets(points: np.ndarray, sheet: np.ndarray) -> Sheets:
         index = np.flatnonzero(voxel_downsample(points, side))
         if len(index) < NEIGHBOURS:
             return Sheets(index, (points - shift)[index], np.zeros(len(index)))
-        distance, near = neighbours(points[index], NEIGHBOURS)
+        distance, near = neighbours(sample := points.take(index, axis=0), NEIGHBOURS)
         near = np.where(distance < 1, near, near[:, :1])
-        planes = pca_planes(points[index], near)
+        planes = pca_planes(sample, near)
         spacing = distance[:, -1].clip(max=1) * np.sqrt(np.pi / NEIGHBOURS)
         # Sampled more finely than its noise, a sheet is a volume.
         if np.median(planes.thickness / spacing) < FLAT or side >= COARSEST:
             break
         side *= 1.25
-    sample = points[index]
     gap = max(GAP, 1.6 * float(np.median(spacing)))
-    inner, rim = _fans(sample.take(near[:, 1:], axis=0) - sample[:, None], planes.normal, gap)
+    inner, rim = _fans(sample, near, _tangents(planes.normal), gap)
     margin = MARGIN * spacing.clip(max=gap) - BLUR * np.quantile(planes.thickness, 0.25) - SWELLING * depth
     smooth = sample + planes.normal * planes.offset[:, None] - shift[index]
     return Sheets(index, smooth, (CURVATURE * inner + rim * margin).clip(min=0))
@@ -66,19 +67,30 @@ def _mid_surface(points: np.ndarray) -> tuple[np.ndarray, float]:
     if len(first) < SHELL_NEIGHBOURS:
         return points, 0.0
     nodes = points[first]
-    distance, near = neighbours(nodes, SHELL_NEIGHBOURS)
-    near = np.where(distance < 1, near, near[:, :1])
-    normal = pca_planes(nodes, near).normal
-    axes = np.concatenate([_tangents(normal), normal[..., None]], axis=2) / SHELL_VOXEL
-    local = (nodes.take(near, axis=0) - nodes[:, None]) @ axes
-    terms = _quadric_terms(local)
-    fit = np.linalg.solve(terms.mT @ terms + np.diag([1e-3, 0.1, 0.1, 10, 10, 10]), terms.mT @ local[..., 2:])
-    depth = SHELL_VOXEL * float(np.median((terms @ fit - local[..., 2:]).std(axis=1)))
+
+    def fitted(middles: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """Each middle's axes and the quadric along them, and the usual depth around that."""
+        distance, near = neighbours(nodes, SHELL_NEIGHBOURS, middles)
+        near = np.where(distance < 1, near, near[:, :1])
+        normal = pca_planes(nodes, near, middles).normal
+        axes = np.concatenate([_tangents(normal), normal[..., None]], axis=2) / SHELL_VOXEL
+        local = (nodes.take(near, axis=0) - middles[:, None]) @ axes
+        terms = _quadric_terms(local)
+        fit = np.linalg.solve(
+            terms.mT @ terms + np.diag([1e-3, 0.1, 0.1, 10, 10, 10]), terms.mT @ local[..., 2:]
+        )
+        return axes, fit, SHELL_VOXEL * float(np.median((terms @ fit - local[..., 2:]).std(axis=1)))
+
+    if (
+        fitted(nodes[:: 1 + len(nodes) // SHELL_PROBES])[2] < 0.8 * THINNEST_SHELL
+    ):  # plainly thin, as most are
+        return points, 0.0
+    axes, fit, depth = fitted(nodes)
     if depth < THINNEST_SHELL:
         return points, 0.0
     local = (points - nodes[voxel])[:, None] @ axes[voxel]
-    rise = SHELL_VOXEL * (_quadric_terms(local) @ fit[voxel] - local[..., 2:])[:, 0]
-    return (points + rise * normal[voxel]).astype(np.float32), depth
+    rise = SHELL_VOXEL**2 * (_quadric_terms(local) @ fit[voxel] - local[..., 2:])[:, 0]
+    return (points + rise * axes[voxel, :, 2]).astype(np.float32), depth
 
 
 def _quadric_terms(local: np.ndarray) -> np.ndarray:
@@ -93,18 +105,46 @@ def _tangents(normal: np.ndarray) -> np.ndarray:
     return np.stack([first, np.cross(normal, first)], axis=-1)
 
 
-def _fans(near: np.ndarray, normal: np.ndarray, gap: float) -> tuple[np.ndarray, np.ndarray]:
-    """A third of each point's Delaunay triangles, and its length of rim, from its neighbours' offsets (M, K, 3)."""
-    flat = near @ _tangents(normal)
-    inverse = flat / (np.einsum("mkd,mkd->mk", flat, flat) + 1e-10)[..., None]
-    angles = np.linspace(0, 2 * np.pi, BEARINGS, endpoint=False, dtype=np.float32)
-    # The neighbour whose bisector is met first along a bearing shares a Delaunay edge with the point.
-    winner = (np.stack([np.cos(angles), np.sin(angles)], axis=1) @ inverse.mT).argmax(axis=2)
-    one = np.take_along_axis(flat.view(np.complex64)[..., 0], winner, axis=1)
-    other = np.roll(one, -1, axis=1)
-    twice = (one.conj() * other).imag
-    sides = np.abs(one), np.abs(other), np.abs(one - other)
-    filled = sides[0] * sides[1] * sides[2] < 2 * twice * gap  # the circumradius is below the gap
-    opening = ~filled & (sides[2] > 0)
-    rim = ((sides[0].clip(max=gap) + sides[1].clip(max=gap)) * opening).sum(axis=1) / 2
-    return (twice * filled).sum(axis=1) / 6, rim * filled.any(axis=1)
+@partial(compiled, fastmath=True)
+def _fans(
+    points: np.ndarray, near: np.ndarray, tangents: np.ndarray, gap: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """A third of each of the (M, 3) points' Delaunay triangles, and its length of rim, from its (M, K) neighbours."""
+    inner, rim = np.zeros(len(points), np.float32), np.zeros(len(points), np.float32)
+    angles = np.arange(BEARINGS) * (2 * np.pi / BEARINGS)
+    cos, sin = np.cos(angles).astype(np.float32), np.sin(angles).astype(np.float32)
+    best, xs, ys = (
+        np.empty(BEARINGS, np.float32),
+        np.zeros(BEARINGS, np.float32),
+        np.zeros(BEARINGS, np.float32),
+    )
+    for row in range(len(points)):
+        best[:] = -1e30
+        for other in near[row, 1:]:
+            x = y = np.float32(0)
+            for axis in range(3):
+                offset = points[other, axis] - points[row, axis]
+                x, y = x + offset * tangents[row, axis, 0], y + offset * tangents[row, axis, 1]
+            inverse = np.float32(1 / (x * x + y * y + 1e-10))
+            # The neighbour whose bisector is met first along a bearing shares a Delaunay edge with the point.
+            for bearing in range(BEARINGS):
+                nearness = (cos[bearing] * x + sin[bearing] * y) * inverse
+                wins = nearness > best[bearing]
+                best[bearing] = nearness if wins else best[bearing]
+                xs[bearing], ys[bearing] = x if wins else xs[bearing], y if wins else ys[bearing]
+        for bearing in range(BEARINGS):
+            x, y, next_x, next_y = xs[bearing - 1], ys[bearing - 1], xs[bearing], ys[bearing]
+            if x != next_x or y != next_y:
+                one, two, twice = (
+                    np.sqrt(x * x + y * y),
+                    np.sqrt(next_x**2 + next_y**2),
+                    x * next_y - y * next_x,
+                )
+                if (
+                    one * two * np.sqrt((x - next_x) ** 2 + (y - next_y) ** 2) < 2 * twice * gap
+                ):  # the circumradius
+                    inner[row] += twice / 6
+                else:
+                    rim[row] += (min(one, gap) + min(two, gap)) / 2
+        rim[row] *= inner[row] > 0
+    return inner, rim

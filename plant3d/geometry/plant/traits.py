@@ -70,17 +70,17 @@ def measure_traits(
         undrawn: (leaves + 1,) the area in m² that each organ is expected to have besides these points.
     """
     size, up = float(frame.scale[0]), frame.rotation[2]
-    measured = xyz[~synthetic]
+    measured = xyz.compress(~synthetic, axis=0)
     if ground is None:  # a leaf may hang below the stem's foot
         lows = (points for points in (measured, xyz[organ == 0]) if len(points) >= FEWEST_STEM_POINTS)
         ground = max((_outermost(points, -1, size) for points in lows), default=float(xyz[:, 2].min()))
     foot = frame.origin + up * (ground - frame.origin[2]) / up[2]
     rows = random_subset(len(xyz), MOST_POINTS)
     rows = rows[np.argsort(synthetic[rows], kind="stable")]  # where both kinds lie, the measured point counts
-    points, organ_of, added = frame.apply(xyz[rows]), organ[rows], synthetic[rows]
+    points, organ_of, added = frame.apply(xyz.take(rows, axis=0)), organ[rows], synthetic[rows]
 
     def sheets(chosen: np.ndarray) -> tuple[Sheets, np.ndarray, np.ndarray]:
-        found = measure_sheets(points[chosen], organ_of[chosen])
+        found = measure_sheets(points.compress(chosen, axis=0), organ_of[chosen])
         leaf = organ_of[chosen][found.rows]
         return found, leaf, np.bincount(leaf, found.area * size**2, organ.max() + 1)
 
@@ -123,7 +123,8 @@ def _share_added(seen: float, whole: float) -> float:
 
 def _outermost(xyz: np.ndarray, sign: int, size: float) -> float:
     """The height of the highest point, or for a `sign` of -1 the lowest, that is no lone stray."""
-    outer = xyz[np.argsort(-sign * xyz[:, 2])[:200]]
+    outer = xyz[np.argpartition(-sign * xyz[:, 2], min(200, len(xyz) - 1))[:200]]
+    outer = outer[np.argsort(-sign * outer[:, 2])]
     return float(outer[((cdist(outer, outer) < 0.03 * size).sum(axis=1) >= 3).argmax(), 2])
 
 

@@ -8,7 +8,7 @@ from plant3d.geometry.directions import AXES, Up, axis_of, snapped, turn_up
 from plant3d.geometry.neighbourhoods import neighbours, pca_planes
 from plant3d.geometry.plant.pots import find_pot
 from plant3d.geometry.plant.stems import find_stem
-from plant3d.geometry.sampling import random_subset, voxel_downsample
+from plant3d.geometry.sampling import longest_side, random_subset, voxel_downsample
 
 SAMPLE, EVEN_SAMPLE = 12_000, 1500
 RINGS = (0.03, 0.08, 0.16, 0.3, np.inf)  # around the stem, in the plant's sizes
@@ -43,8 +43,8 @@ def stance(points: np.ndarray, direction: np.ndarray) -> Stance:
     turn = turn_up(direction)
     points = points @ turn
     pot = find_pot(points)[0]
-    plant = points[~pot] if (~pot).sum() >= 50 else points
-    plant = plant[voxel_downsample(plant, np.ptp(plant, axis=0).max() / 120 + 1e-12)][:EVEN_SAMPLE]
+    plant = points.compress(~pot, axis=0) if (~pot).sum() >= 50 else points
+    plant = plant.compress(voxel_downsample(plant, longest_side(plant) / 120 + 1e-12), axis=0)[:EVEN_SAMPLE]
     stem = find_stem(plant)
     plant = (plant - stem.point) @ turn_up(stem.direction)
     off = np.hypot(plant[:, 0], plant[:, 1]) + 1e-12
@@ -81,8 +81,8 @@ def stance(points: np.ndarray, direction: np.ndarray) -> Stance:
 
 def find_up(xyz: np.ndarray) -> Up:
     """For (N, 3) points of one plant, potted or not. It is z unless the plant stands far better another way."""
-    points = xyz[random_subset(len(xyz), SAMPLE)]
-    points = points - np.median(points, axis=0)
+    points = xyz.take(random_subset(len(xyz), SAMPLE), axis=0)
+    points = points - np.median(points[:1024], axis=0)
     stances = [lying := stance(points, AXES["z"])]
     if not lying.stands_on_an_axis(2 * PLAINLY):
         stances += [stance(points, axis) for name, axis in AXES.items() if name != "z"]

@@ -9,7 +9,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from plant3d.devices import has_bfloat16
 from plant3d.ops import gather_points, knn
+from plant3d.ops.softmax_attention import softmax_attention
 
 HEAD_WIDTH = 32
 PAIRS = 14  # learned channel pairs of a head; the other four channels carry positions
@@ -73,7 +75,18 @@ class LocalShape(nn.Module):
                 (-(height - high).abs() * 12).exp() * 2,
                 (high - low).expand_as(height) * 3 - 2.5,
             ]
-        return self.mix(torch.cat([self.points(near).max(dim=2).values, *facts], dim=-1)), plane
+        return self.mix(torch.cat([self.points(near).amax(dim=2), *facts], dim=-1)), plane
+
+
+class WideLinear(nn.Linear):
+    """Predicts in bfloat16 on a CPU that has it, four times as fast. It is given features, and never positions."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if self.training or torch.is_grad_enabled() or not has_bfloat16(input.device):
+            return super().forward(input)
+        return nn.functional.linear(input.bfloat16(), self.weight.bfloat16(), self.bias.bfloat16()).to(
+            input.dtype
+        )
 
 
 class Block(nn.Module):
@@ -83,12 +96,12 @@ class Block(nn.Module):
         super().__init__()
         self.heads = width // HEAD_WIDTH
         self.attention_norm, self.mlp_norm = nn.LayerNorm(width), nn.LayerNorm(width)
-        self.query = nn.Linear(width, self.heads * HEAD_WIDTH)
-        self.key_value = nn.Linear(width, self.heads * 4 * PAIRS)
+        self.query = WideLinear(width, self.heads * HEAD_WIDTH)
+        self.key_value = WideLinear(width, self.heads * 4 * PAIRS)
         self.log_range = nn.Parameter(torch.linspace(0.04**0.25, 0.3**0.25, self.heads).pow(4).log())
-        self.attended = nn.Linear(self.heads * HEAD_WIDTH, width)
-        self.expand = nn.Linear(width, 3 * width)
-        self.contract = nn.Linear(3 * width // 2, width)
+        self.attended = WideLinear(self.heads * HEAD_WIDTH, width)
+        self.expand = WideLinear(width, 3 * width)
+        self.contract = WideLinear(3 * width // 2, width)
 
     def forward(self, features: Tensor, anchors: Anchors) -> Tensor:
         """(B, T, C) to the same."""
@@ -111,7 +124,7 @@ class Block(nn.Module):
         place = torch.cat([anchors.position, anchors.position.square().sum(dim=-1, keepdim=True)], dim=-1)
         key_value = torch.cat([key_value, place[:, :, None].expand(-1, -1, 2 * self.heads, -1)], dim=-1)
         key, value = key_value.transpose(1, 2).chunk(2, dim=1)
-        mixed = nn.functional.scaled_dot_product_attention(query.transpose(1, 2), key, value, scale=1.0)
+        mixed = softmax_attention(query.transpose(1, 2), key, value)
         learned, mean, second_moment = mixed.transpose(1, 2).split([2 * PAIRS, 3, 1], dim=-1)
         scatter = (second_moment - mean.square().sum(dim=-1, keepdim=True)) / reach**2
         reports = [_turn(learned, anchors.turn.conj()), anchors.local(mean) * (2 / reach), scatter.tanh()]

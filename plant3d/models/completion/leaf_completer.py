@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from plant3d.errors import check_settings
+from plant3d.geometry.sampling import voxel_downsample
 from plant3d.models.blocks.anchor_network import AnchorNetwork, full_precision
 from plant3d.models.completion.base import CompletionNetwork, Proposal
 from plant3d.models.completion.patch_head import PatchHead
-from plant3d.models.completion.patches import Patches, missing_surface
+from plant3d.models.completion.patches import SLIGHT_GAPS, VOXEL, Patches, missing_surface
 from plant3d.models.completion.second_round import SecondRound
 from plant3d.models.completion.sheets import sheet_points
 
@@ -85,10 +86,17 @@ class LeafCompleter(AnchorNetwork, CompletionNetwork):
             return torch.cat([partial, self.patches(partial).centre], dim=1)
 
     def propose(self, partial: Tensor) -> Proposal:
-        """Added points only, drawn from the mean of two passes: on the plant, and on its mirror image."""
-        mirror = partial.new_tensor([[[1, 1, 1]], [[1, -1, 1]]])
+        """Added points only, drawn from the mean of two passes: on the plant, and on its mirror image.
+
+        A plant that lacks next to nothing gets only the first.
+        """
         with full_precision(partial):
-            # Reversing the points gives the second pass other anchors too.
-            area, centre, axes, spread = self.patches(torch.stack([partial, partial.flip(0)]) * mirror)
-            both = (area / 2, centre * mirror, axes * mirror[:, None], spread)
-            return sheet_points(Patches(*(field.flatten(0, 1)[None] for field in both)), partial)
+            patches = self.patches(partial[None])
+            if patches.area.sum() > SLIGHT_GAPS * voxel_downsample(partial.cpu().numpy(), VOXEL).sum():
+                # Reversing the points gives the second pass other anchors too.
+                mirror = partial.new_tensor([1, -1, 1])
+                area, centre, axes, spread = self.patches(partial.flip(0)[None] * mirror)
+                both = zip(patches, (area, centre * mirror, axes * mirror, spread), strict=True)
+                patches = Patches(*(torch.cat(pair, dim=1) for pair in both))
+                patches = patches._replace(area=patches.area / 2)
+            return sheet_points(patches, partial)

@@ -10,6 +10,7 @@ from plant3d.devices import exact_product
 from plant3d.ops import gather_points, nearest
 
 VOXEL = 0.01  # of the plant's size; areas are counted in the voxels that a surface passes through
+SLIGHT_GAPS = 0.1  # of the measured area: few whole plants are thought to lack more
 # Student's t with five degrees of freedom: one wrong guess does not blur all the right ones, and in three
 # dimensions its density is a plain fourth power.
 FREEDOM = 5.0

@@ -18,13 +18,13 @@ vpnet:
       data.augment: true
       trainer.max_epochs: 20
     model.width: 16
-    model.image_size: 96
+    model.image_size: 64
     model.input_points: 512
 
 vovnet:
   class: plant3d.models.lai.paper.VoVNet
   paper: {<<: *paper, model.lr: 1.0e-5}
-  small: {<<: *small, model.width: 16, model.image_size: 96}
+  small: {<<: *small, model.width: 16, model.image_size: 64}
 
 pcnet:
   class: plant3d.models.lai.paper.PCNet

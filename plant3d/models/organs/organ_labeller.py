@@ -122,15 +122,14 @@ class OrganLabeller(AnchorNetwork):
         self, features: Tensor, anchors: Anchors, plane: Tensor, queries: Tensor
     ) -> tuple[Tensor, Tensor]:
         squared, voters = knn(queries.float(), anchors.position, min(VOTERS, self.tokens))
-        table = [anchors.position, anchors.axes.flatten(2), plane.flatten(2), self.vote_output(features)]
-        position, axes, planes, shift, scale = gather_points(torch.cat(table, dim=-1), voters).split(
-            [3, 9, 9, VOTE_WIDTH, VOTE_WIDTH], dim=-1
-        )
-        offset = (axes.unflatten(-1, (3, 3)) * (queries[:, :, None] - position)[..., None, :]).sum(
-            dim=-1
-        ) / 0.015
-        off_plane = offset - (planes.unflatten(-1, (3, 3)) * offset[..., None, :]).sum(dim=-1)
-        hidden = silu(self.vote_offsets(torch.cat([offset, 2 * off_plane], dim=-1)) + shift)
+        # A query's offset along its voter's axes, and the part of that off the surface, are linear in its position.
+        along = anchors.axes / 0.015
+        linear = torch.cat([along, 2 * (along - plane @ along)], dim=-2).mT.flatten(2)
+        offset = queries[:, :, None] - gather_points(anchors.position, voters)
+        x, y, z = gather_points(linear, voters).chunk(3, dim=-1)
+        seen = (x * offset[..., :1]).addcmul_(y, offset[..., 1:2]).addcmul_(z, offset[..., 2:])
+        shift, scale = (gather_points(part, voters) for part in self.vote_output(features).chunk(2, dim=-1))
+        hidden = silu(self.vote_offsets(seen) + shift)
         return voters, (hidden * scale).mean(dim=-1) * 4 - squared.sqrt() / 0.008
 
 

@@ -21,6 +21,7 @@ from plant3d.pipelines.batches import (
     OutputNames,
     each_file,
     joined,
+    model_workers,
     own_device,
 )
 from plant3d.pipelines.corn_scans.standing import StandingPlant
@@ -83,6 +84,8 @@ def complete_files(
     up: UpSetting = "auto",
     check: bool = True,
     pictures: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
     share: bool = False,
 ) -> BatchResult:
@@ -99,23 +102,32 @@ def complete_files(
     place = (torchrun_place() if share else None) or Place()
     model = load_model(checkpoints[0] if checkpoints else "bundled", TASK, own_device(device, place))
 
-    def one(path: Path) -> Path:
-        name = outputs.claim(path)
-        with results.staged([name, *[f"{name}.png"] * pictures]) as folder:
-            cloud = read(path, unit, up, MOST_PLANT_POINTS)
-            with naming(path):
-                whole = _completed(plant := StandingPlant.of(cloud), model, check)
-            for line in turned_line(plant.frame, cloud, readable(path.name)):
-                log.info("%s", line)
-            write(whole, folder / name)
+    def names_of(path: Path) -> list[str]:
+        return [name := outputs.claim(path), *[f"{name}.png"] * pictures]
+
+    def fill(path: Path) -> tuple[StandingPlant, Cloud]:
+        cloud = read(path, unit, up, MOST_PLANT_POINTS)
+        with naming(path):
+            return (plant := StandingPlant.of(cloud)), _completed(plant, model, check)
+
+    def store(path: Path, filled: tuple[StandingPlant, Cloud]) -> Path:
+        (plant, whole), names = filled, names_of(path)
+        for line in turned_line(plant.frame, plant.cloud, readable(path.name)):
+            log.info("%s", line)
+        with results.staged(names) as folder:
+            write(whole, folder / names[0])
             if pictures:
-                _draw(plant, whole, readable(path.stem), folder / f"{name}.png")
-        return out / name
+                _draw(plant, whole, readable(path.stem), folder / names[1])
+        return out / names[0]
 
     with result_folder(out, overwrite, [*outputs.paths, *checkpoints], place.rank) as results:
         mine = outputs.paths[place.rank :: place.processes]
-        written, failures = each_file(one, mine, "Completing", quiet=bool(place.rank))
-        return joined(BatchResult(list(written.values()), failures), place)
+        free, clashes = each_file(
+            lambda path: None, mine, None, 0, lambda path, _: results.check(names_of(path))
+        )
+        with results.staged([]) as scratch, model_workers(jobs, scheduler, scratch, device):
+            written, failures = each_file(fill, list(free), None if place.rank else "Completing", 0.06, store)
+        return joined(BatchResult(list(written.values()), clashes + failures), place)
 
 
 def _draw(plant: StandingPlant, whole: Cloud, name: str, path: Path) -> None:

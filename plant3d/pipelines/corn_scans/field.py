@@ -15,6 +15,7 @@ from plant3d.geometry.rows import row_order
 from plant3d.io import staged_results
 from plant3d.io.outlines import read_outlines
 from plant3d.io.paths import Checkpoint, Paths, clouds_by_place
+from plant3d.pipelines.batches import model_workers
 from plant3d.pipelines.corn_scans.field_clouds import export_plants as export
 from plant3d.pipelines.corn_scans.field_clouds import write_plants
 from plant3d.pipelines.corn_scans.field_plants import measure_field
@@ -54,6 +55,8 @@ def corn(
     unit: Unit | None = None,
     up: UpSetting = "auto",
     check: bool = True,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
 ) -> TraitResults:
     """Write `plants.csv`, `leaves.csv`, `plots.csv`, `plants.laz` and `report.html`, all or none.
@@ -76,7 +79,10 @@ def corn(
     comparisons = corn_comparisons(reference, group)
     models = Phenotyper.load(checkpoints, device, complete)
     names = [PLANTS, LEAVES, PLOTS, CLOUD, REPORT, *[MISSING] * bool(ids), *comparisons.names]
-    with staged_results(out, names, overwrite, [*paths, layout, ids, reference, *checkpoints]) as folder:
+    with (
+        staged_results(out, names, overwrite, [*paths, layout, ids, reference, *checkpoints]) as folder,
+        model_workers(jobs, scheduler, folder, device),
+    ):
         (scratch := folder / ".work").mkdir()
         scan = FieldScan(paths, scratch, unit, up, check)
         plots = Layout.over(scan.area, outlines, Path(layout), OWN_COLUMNS) if outlines and layout else None

@@ -3,7 +3,6 @@
 import datetime
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from plant3d.geometry.measurable import ASSUMED_METRES, assumes_metres
 from plant3d.io import read, staged_results, write
 from plant3d.io.outputs import file_stems
 from plant3d.io.paths import Checkpoint, Paths, clouds_by_place, distinct_names
-from plant3d.pipelines.batches import MOST_PLANT_POINTS, OutputNames, each_file, plant_pool
+from plant3d.pipelines.batches import MOST_PLANT_POINTS, OutputNames, each_file, model_workers
 from plant3d.pipelines.corn_scans.series import (
     check_series,
     growth_table,
@@ -37,7 +36,8 @@ from plant3d.pipelines.corn_scans.tables import (
 )
 from plant3d.pipelines.file_names import LEAVES, PLANTS, REPORT
 from plant3d.pipelines.trials.dates import iso_date
-from plant3d.predictors.phenotyper import Phenotyper
+from plant3d.predictors.phenotyper import PLANT_SECONDS, Phenotyper
+from plant3d.workers import share_out
 
 MOST_TURNS = 6
 
@@ -67,6 +67,8 @@ def traits(
     unit: Unit | None = None,
     up: UpSetting = "auto",
     check: bool = True,
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
 ) -> TraitResults:
     """Write `plants.csv`, `leaves.csv`, `report.html` and each labelled cloud. A file that fails stops no other.
@@ -90,13 +92,11 @@ def traits(
     given = [*places, manifest, reference, *checkpoints]
     with staged_results(out, [*tables, REPORT, *clouds], overwrite, given) as folder:
         job = _Job(outputs, folder, models, unit, up, check, labels)
-        with plant_pool() as pool:
+        with model_workers(jobs, scheduler, folder, device):
             if track:
-                done, failures = job.follow(table.assign(path=outputs.paths), pool)
+                done, failures = job.follow(table.assign(path=outputs.paths))
             else:
-                done, failures = each_file(
-                    lambda path: job.write(path, job.examine(path)), outputs.paths, "Measuring", pool
-                )
+                done, failures = each_file(job.measure, outputs.paths, "Measuring", PLANT_SECONDS)
         if not done:
             return TraitResults(failures=failures)
         table = table.set_axis(outputs.paths).loc[list(done)].reset_index(drop=True)
@@ -137,26 +137,32 @@ class _Job:
             measured, scan.cloud.simulated, assumes_metres(scan.cloud), scan.frame.up_name if scan.up else "z"
         )
 
-    def follow(self, scans: pd.DataFrame, pool: Executor) -> tuple[dict[Path, Written], list[str]]:
-        """A plant at a time, so that only its own scans are held."""
-        done, failures = dict[Path, Written](), list[str]()
-        for plant, own in scans.sort_values("date").groupby("plant"):
-            series, failed = each_file(self.examine, paths := list(own["path"]), f"Measuring {plant}", pool)
-            ups = Counter(one.scan.frame.up for one in series.values() if one.scan.up and one.scan.up.sure)
-            usual = next((up for up, count in ups.items() if 2 * count > len(paths)), None)
-            # A plant stands in its scanner the same way every day, which settles a date that is unsure.
-            unsure = [path for path, one in series.items() if one.scan.up and not one.scan.up.sure]
-            if usual and unsure:
-                again = each_file(replace(self, up=usual).examine, unsure, f"Turning {plant}", pool)[0]
-                series |= {path: replace(one, flags=("mended",)) for path, one in again.items()}
-            followed = (
-                list(series.values())
-                if self.labels or not series
-                else tracked(list(series.values()), self.models)
-            )
-            done |= dict(zip(series, pool.map(self.write, series, followed), strict=True))
-            failures += failed
-        return done, failures
+    def measure(self, path: Path) -> Written:
+        return self.write(path, self.examine(path))
+
+    def follow(self, scans: pd.DataFrame) -> tuple[dict[Path, Written], list[str]]:
+        """Each worker takes a plant at a time, so that only that one's scans are held."""
+        series = [list(own["path"]) for _, own in scans.sort_values("date").groupby("plant")]
+        seconds = PLANT_SECONDS * len(scans) / len(series)
+        made = list(share_out(self._follow_one, zip(series), len(series), "Following", seconds))
+        done = {path: written for own, _ in made for path, written in own.items()}
+        return done, [failure for _, failures in made for failure in failures]
+
+    def _follow_one(self, paths: list[Path]) -> tuple[dict[Path, Written], list[str]]:
+        series, failures = each_file(self.examine, paths, None, PLANT_SECONDS)
+        ups = Counter(one.scan.frame.up for one in series.values() if one.scan.up and one.scan.up.sure)
+        usual = next((up for up, count in ups.items() if 2 * count > len(paths)), None)
+        # A plant stands in its scanner the same way every day, which settles a date that is unsure.
+        unsure = [path for path, one in series.items() if one.scan.up and not one.scan.up.sure]
+        if usual and unsure:
+            again = each_file(replace(self, up=usual).examine, unsure, None, PLANT_SECONDS)[0]
+            series |= {path: replace(one, flags=("mended",)) for path, one in again.items()}
+        followed = (
+            list(series.values())
+            if self.labels or not series
+            else tracked(list(series.values()), self.models)
+        )
+        return dict(zip(series, map(self.write, series, followed), strict=True)), failures
 
 
 def _catalogue(

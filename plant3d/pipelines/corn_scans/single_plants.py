@@ -70,7 +70,7 @@ class Examined:
         pot, soil = find_pot(scan.xyz)
         organ = organs_of(scan.cloud)[scan.rows] if labels else None
         plant = ~pot if organ is None else organ != FOREIGN
-        check_extent(xyz := scan.xyz[plant])
+        check_extent(xyz := scan.xyz.compress(plant, axis=0))
         check_height(
             np.diff(np.quantile(scan.xyz[random_subset(len(scan.xyz), 4096), 2], [0.002, 0.998]))[0],
             cloud.unit,
@@ -82,7 +82,7 @@ class Examined:
             return cls(scan, plant, models.from_labels(xyz, organ[plant], soil, earlier))
         examined = cls(scan, plant, found := models(xyz, soil))
         if check:
-            scan.check(xyz[found.organ != FOREIGN])
+            scan.check(xyz.compress(found.organ != FOREIGN, axis=0))
             if not found.leafy or {"up_unsure", "untraced_leaves"} <= set(examined.all_flags):
                 raise InputError(
                     "This does not look like corn: it has no stem with blades on it. If it is, pass --no-check."
@@ -91,7 +91,7 @@ class Examined:
 
     @property
     def xyz(self) -> np.ndarray:
-        return self.scan.xyz[self.plant]
+        return self.scan.xyz.compress(self.plant, axis=0)
 
     @property
     def foot(self) -> np.ndarray:

@@ -31,14 +31,15 @@ class StandingPlant:
         """With `labelled`, a point that has an organ is no stray."""
         scan = measurable_plant(cloud)
         # Samples are drawn by row. This order is the same however a file is sorted, turned or scaled.
-        order = np.argsort(np.square(scan.xyz - scan.xyz.mean(axis=0)).sum(axis=1))
+        centred = scan.xyz - np.einsum("nd->d", scan.xyz) / len(scan.xyz)
+        order = np.argsort(np.einsum("nd,nd->n", centred, centred))
         wanted = organs_of(scan.cloud)[scan.measured][order] >= 0 if labelled else False
-        order = order[~find_strays(scan.xyz[order]) | wanted]
-        rows, xyz = np.flatnonzero(scan.measured)[order], scan.xyz[order]
+        order = order[~find_strays(scan.xyz.take(order, axis=0)) | wanted]
+        rows, xyz = np.flatnonzero(scan.measured)[order], scan.xyz.take(order, axis=0)
         check_extent(xyz)
         up = find_up(xyz) if seeks_up(cloud) else None
         frame = scan.frame.turned(up.direction if up else AXES["z"])
-        return cls(scan.cloud, rows, frame, frame.to_local(scan.cloud.xyz[rows]), up)
+        return cls(scan.cloud, rows, frame, frame.to_local(scan.cloud.xyz.take(rows, axis=0)), up)
 
     def check(self, plant: np.ndarray) -> None:
         """Refuse its (N, 3) points without the pot, if they lie on their side or are several plants."""

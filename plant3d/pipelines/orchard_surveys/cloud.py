@@ -145,11 +145,13 @@ class SurveyCloud:
 
     def _load(self, box: Box) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Points (N, 3), tags (N, 4), slots (N,), and which points repeat one, as where tiles overlap."""
-        if not (self._loaded and len(self.boxes) == 1):
-            xyz, packed, slots = self.points.load(box)
-            repeated = pd.Index(voxel_keys(xyz, SAME_POINT_M)).duplicated()
-            self._loaded = xyz, packed.view(np.uint8).reshape(-1, 4), slots, repeated
-        return self._loaded
+        if self._loaded:
+            return self._loaded
+        xyz, packed, slots = self.points.load(box)
+        repeated = pd.Index(voxel_keys(xyz, SAME_POINT_M)).duplicated()
+        loaded = xyz, packed.view(np.uint8).reshape(-1, 4), slots, repeated
+        self._loaded = loaded if len(self.boxes) == 1 else None
+        return loaded
 
     def _ground(self, xyz: np.ndarray, marked: np.ndarray) -> np.ndarray:
         """(N,) the terrain's height under the points: from a given DTM, the ground class, or the lowest points."""

@@ -40,6 +40,7 @@ from plant3d.pipelines.trials.layouts import SCANNED, Layout, plot_table
 from plant3d.pipelines.trials.names import PlantingMap, missing_line
 from plant3d.report import maps
 from plant3d.report.maps import Surroundings
+from plant3d.workers import workers
 
 if TYPE_CHECKING:
     from plant3d.pipelines.orchard_surveys.estimator import Estimator
@@ -72,6 +73,8 @@ def orchard(
     device: str = "auto",
     unit: Unit | None = None,
     up: UpSetting = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
 ) -> OrchardResults:
     """Write `trees.csv`, `trees.gpkg`, `trees.geojson`, `chm.tif`, `gaps.csv` and `report.html`, all or none.
@@ -125,6 +128,7 @@ def orchard(
             overwrite,
             [*paths, dtm, ortho, field_lai, layout, ids, reference, *checkpoints],
         ) as folder,
+        workers(jobs, scheduler, folder),
     ):
         (scratch := folder / ".work").mkdir()
         survey = SurveyCloud(

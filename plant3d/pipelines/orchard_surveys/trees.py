@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import shapely
 from scipy.spatial import KDTree
-from tqdm import tqdm
 
 from plant3d.errors import InputError
-from plant3d.geometry.orchard.crown_segmentation import segment_crowns
+from plant3d.geometry.orchard.crown_segmentation import CanopyHeightModel, segment_crowns
 from plant3d.geometry.orchard.crown_traits import CrownShape, crown_shape
 from plant3d.geometry.tiles import Box
 from plant3d.pipelines.orchard_surveys.cloud import SurveyCloud, Tile
 from plant3d.pipelines.orchard_surveys.rasters import HeightMosaic
 from plant3d.pipelines.trials.flags import as_column, raised
+from plant3d.workers import share_out
 
 TRAITS = (
     "height_m",
@@ -62,16 +63,28 @@ def find_trees(survey: SurveyCloud, planted: np.ndarray | None, mosaic: HeightMo
         else np.column_stack([planted, KDTree(planted).query(planted, 2)[0][:, 1]])
     )
     at_edges, margin = np.empty((0, 2)), max(MARGIN_M, 2 * (survey.crown_width or 0))
-    for box in tqdm(survey.boxes, desc="Measuring", unit=" tiles", disable=None, leave=False):
-        if not (tile := survey.tile(box.widened(margin))):
+    search, boxes = partial(_search_tile, survey, seeds, margin), survey.boxes
+    searched = share_out(search, zip(boxes), len(boxes), "Measuring", survey.points.slots / 1e6 / len(boxes))
+    for number, found in enumerate(searched):
+        if not found:
             continue
-        mosaic.add(tile.chm, box)
+        mosaic.add(found[0], box := boxes[number])
         earlier, inner = at_edges[box.widened(2 * SLACK_M).holds(at_edges)], box.widened(-2 * SLACK_M)
-        for tree in _trees_in(tile, box.widened(SLACK_M), seeds[box.widened(margin).holds(seeds)], survey):
+        for tree in found[1]:
             if not (len(earlier) and np.hypot(*(earlier - tree.middle).T).min() < SLACK_M):
                 if not inner.holds(tree.middle[None])[0]:
                     at_edges = np.vstack([at_edges, tree.middle])
                 yield tree
+
+
+def _search_tile(
+    survey: SurveyCloud, seeds: np.ndarray, margin: float, box: Box
+) -> tuple[CanopyHeightModel, list[FoundTree]] | None:
+    if not (tile := survey.tile(box.widened(margin))):
+        return None
+    return tile.chm, list(
+        _trees_in(tile, box.widened(SLACK_M), seeds[box.widened(margin).holds(seeds)], survey)
+    )
 
 
 def tree_table(

@@ -18,7 +18,7 @@ from plant3d.io.outputs import file_stems
 from plant3d.io.paths import Checkpoint, Paths, find_images
 from plant3d.io.tables.sensor_logs import DAY, SensorLog
 from plant3d.io.tables.writing import write_table
-from plant3d.pipelines.batches import each_file, plant_pool
+from plant3d.pipelines.batches import each_file, model_workers
 from plant3d.pipelines.file_names import PLANTS, REPORT
 from plant3d.pipelines.trials.comparisons import Comparisons, Results
 from plant3d.pipelines.trials.flags import as_column, flags_line, raised
@@ -66,6 +66,8 @@ def wheat(
     bands: Bands = None,
     checkpoints: Sequence[Checkpoint] = (),
     device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
 ) -> WheatResults:
     """Write `photos.csv`, `stages.csv`, `masks/`, `clouds/` and `report.html`; and `plants.csv` of carved plants.
@@ -135,8 +137,11 @@ def wheat(
     names += [f"{CLOUDS}/{stem}.laz" for path, stem in stems.items() if path not in to_carve]
     names += comparisons.names
     inputs = [*paths, manifest, sensors, reference, *checkpoints]
-    with staged_results(out, names, overwrite, inputs) as folder, plant_pool(len(images)) as pool:
-        done, failures = each_file(measure, paths, "Measuring", pool)
+    with (
+        staged_results(out, names, overwrite, inputs) as folder,
+        model_workers(jobs, scheduler, folder, device),
+    ):
+        done, failures = each_file(measure, paths, "Measuring", 0.3)
         results = WheatResults(failures=failures)
         if read := {row: done[path] for row, path in enumerate(paths) if path in done}:
             carved = _carve(

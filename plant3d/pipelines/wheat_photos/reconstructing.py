@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,16 +15,17 @@ from plant3d.io.images import Photo, read_image
 from plant3d.io.outputs import file_stems
 from plant3d.io.paths import Paths, find_images
 from plant3d.io.tables.writing import write_table
-from plant3d.pipelines.batches import each_file, plant_pool
+from plant3d.pipelines.batches import each_file, model_workers
 from plant3d.pipelines.file_names import PLANTS, REPORT
 from plant3d.pipelines.trials.comparisons import Results
 from plant3d.pipelines.trials.flags import flags_line
 from plant3d.pipelines.wheat_photos.catalogue import catalogue, copied_columns
 from plant3d.pipelines.wheat_photos.photos import CLOUDS, MASKS
 from plant3d.pipelines.wheat_photos.side_views import write_mask
-from plant3d.pipelines.wheat_photos.turntables import carve_visit, plant_row, visits
+from plant3d.pipelines.wheat_photos.turntables import Visit, carve_visit, plant_row, visits
 from plant3d.predictors.plant_masks import bundled_masker
-from plant3d.report.wheat_page import shown, write_wheat_page
+from plant3d.report.wheat_page import Shown, shown, write_wheat_page
+from plant3d.workers import share_out
 
 TWO_LEVELS = 0.97  # of a mask's pixels; JPEG and smoothing blur the rest
 
@@ -42,6 +44,8 @@ def reconstruct(
     manifest: str | Path | None = None,
     mm_per_pixel: float | None = None,
     device: str = "auto",
+    jobs: int | None = None,
+    scheduler: str | None = None,
     overwrite: bool = False,
 ) -> ReconstructionResults:
     """Write `clouds/`, `plants.csv`, `report.html`, and the `masks/` of photos. A plant that fails stops no other.
@@ -67,25 +71,33 @@ def reconstruct(
         )
         return masked
 
+    def carve(visit: Visit) -> tuple[dict[str, Any] | None, Shown | None, list[str]]:
+        """Its row and picture, if it could be carved, and what failed."""
+        failures: list[str] = []
+        try:
+            photos = _with_angles(visit.photos)
+            outlines, failures = each_file(outline, [paths[row] for row in photos.index], None, 0.2)
+            photos = photos[[paths[row] in outlines for row in photos.index]]
+            if not outlines:
+                return None, None, failures
+            carved = carve_visit(photos, list(outlines.values()))
+        except InputError as error:
+            return None, None, [*failures, str(error)]
+        write(carved.cloud, folder / CLOUDS / f"{visit.stem}.laz")
+        first, masked = next(iter(outlines.items()))
+        picture = shown(Photo(read_image(first)), None, carved.cloud, len(planned), masked.mask)
+        return plant_row(visit, carved, copied_columns(table)), picture, failures
+
     names = [PLANTS, REPORT, *(f"{CLOUDS}/{visit.stem}.laz" for visit in planned)]
-    with staged_results(out, names, overwrite, [*found.values(), manifest]) as folder, plant_pool() as pool:
-        for visit in planned:
-            try:
-                photos = _with_angles(visit.photos)
-                outlines, failures = each_file(outline, [paths[row] for row in photos.index], "Masking", pool)
-                results.failures += failures
-                photos = photos[[paths[row] in outlines for row in photos.index]]
-                carved = carve_visit(photos, list(outlines.values())) if outlines else None
-            except InputError as error:
-                results.failures.append(str(error))
-                continue
-            if carved:
-                write(carved.cloud, folder / CLOUDS / f"{visit.stem}.laz")
-                rows.append(plant_row(visit, carved, copied_columns(table)))
-                first, masked = next(iter(outlines.items()))
-                pictures.append(
-                    shown(Photo(read_image(first)), None, carved.cloud, len(planned), masked.mask)
-                )
+    with (
+        staged_results(out, names, overwrite, [*found.values(), manifest]) as folder,
+        model_workers(jobs, scheduler, folder, device),
+    ):
+        for row, picture, failures in share_out(carve, zip(planned), len(planned), "Carving", 5):
+            results.failures += failures
+            if row and picture:
+                rows.append(row)
+                pictures.append(picture)
         if rows:
             results.plants, results.report = pd.DataFrame(rows), out / REPORT
             results.summary = _summary(results.plants, table)

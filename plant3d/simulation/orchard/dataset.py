@@ -36,13 +36,15 @@ def write_tree_dataset(folder: Path, trees: int, seed: int = 0, orchards: int = 
             "planting": Planting.random(rng),
             "light": Daylight.random(rng),
             "flight": Flight.random(rng),
+            "spacing": rng.uniform(1.05, 1.6),
+            "floor_seed": int(rng.integers(2**31)),
         }
         parts = np.array_split(numbers, -(-len(numbers) // BLOCK))
         blocks += [
             (folder, site, part, own, alike) for part, own in zip(parts, rng.spawn(len(parts)), strict=True)
         ]
     made = share_out(
-        _write_block, blocks, len(blocks), "Growing orchards", 0.1 * trees / len(blocks), threads=False
+        _write_block, blocks, len(blocks), "Growing orchards", 0.1 * trees / len(blocks), threads=1
     )
     write_table(pd.DataFrame(chain.from_iterable(made)), folder / TABLE)
 

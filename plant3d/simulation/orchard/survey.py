@@ -115,6 +115,7 @@ def survey_orchard(
     flight: Flight | None = None,
     planting: Planting | None = None,
     light: Daylight | None = None,
+    floor_seed: int | None = None,
 ) -> Survey:
     """Rows of one or two varieties. `spacing` is that within a row, in crown widths: under 1, crowns touch."""
     planting = planting or Planting.random(rng)
@@ -126,7 +127,8 @@ def survey_orchard(
     orchard = Orchard.of(grown, places, Relief.random(rng), light or Daylight.random(rng))
 
     columns, rows = np.ceil((cells.max(axis=0) + 2) * gaps / pixel_m).astype(int)
-    floor = orchard_floor(rng, *pixel_places((rows, columns), pixel_m), gaps[1], pixel_m)
+    floor_rng = rng if floor_seed is None else np.random.default_rng(floor_seed)
+    floor = orchard_floor(floor_rng, *pixel_places((rows, columns), pixel_m), gaps[1], pixel_m)
     flight = flight or Flight.random(rng)
     truth = pd.DataFrame(places, columns=["x", "y"]).join(pd.DataFrame([tree.traits() for tree in grown]))
     ortho = as_bytes(orchard.photograph(floor, pixel_m)[0])[::-1]

@@ -51,7 +51,7 @@ def write_wheat_dataset(folder: Path, plants: int, seed: int = 0, studio: int = 
     pieces = (
         (folder, seed, number, split, number < studio) for number, split in enumerate(splits(plants, 120))
     )
-    rows = share_out(_write_plant, pieces, plants, "Growing wheat", 0.03, threads=False)
+    rows = share_out(_write_plant, pieces, plants, "Growing wheat", 0.03, threads=1)
     pd.DataFrame(rows).to_csv(folder / TABLE, index=False, float_format="%.4g")
 
 
