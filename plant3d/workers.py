@@ -14,7 +14,7 @@ from contextlib import ExitStack, chdir, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from threadpoolctl import threadpool_limits
 from tqdm import tqdm
@@ -24,7 +24,6 @@ from plant3d.errors import InputError
 MOST_THREADS = 4  # beyond this they mostly wait for the interpreter
 WORTH_PROCESSES_S = 30  # of one core's work; a process takes seconds to import its libraries
 PROCESS_BYTES = 1.5e9
-Outcome = TypeVar("Outcome")
 
 
 @dataclass
@@ -71,7 +70,7 @@ def workers(
         yield
 
 
-def share_out(
+def share_out[Outcome](
     work: Callable[..., Outcome],
     pieces: Iterable[tuple[Any, ...]],
     count: int,
@@ -139,7 +138,7 @@ def _connect(team: _Team, scheduler: str) -> None:
     team.pool, team.jobs = client.get_executor(pure=False), max(2, len(client.nthreads()))
 
 
-def _on_threads(
+def _on_threads[Outcome](
     work: Callable[..., Outcome], pieces: Iterable[tuple[Any, ...]], size: int, held: ExitStack
 ) -> Iterator[Outcome]:
     """One piece's arrays are too small to keep several cores busy, so the libraries' own threads are given up."""
@@ -153,7 +152,7 @@ def _on_threads(
     return _in_order(pool, work, pieces, 4 * size)
 
 
-def _in_order(
+def _in_order[Outcome](
     pool: Executor, work: Callable[..., Outcome], pieces: Iterable[tuple[Any, ...]], ahead: int
 ) -> Iterator[Outcome]:
     """`Executor.map` would make all pieces at once."""
@@ -166,12 +165,12 @@ def _in_order(
         yield begun.popleft().result()
 
 
-def _run_piece(work: Callable[..., Outcome], *piece: Any) -> Outcome:
+def _run_piece[Outcome](work: Callable[..., Outcome], *piece: Any) -> Outcome:
     _in_a_piece.set(True)
     return work(*piece)
 
 
-def _sendable(work: Callable[..., Outcome], folder: Path | None) -> Callable[..., Outcome]:
+def _sendable[Outcome](work: Callable[..., Outcome], folder: Path | None) -> Callable[..., Outcome]:
     if folder is None:
         return work
     import cloudpickle

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from operator import itemgetter
 from pathlib import Path
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self
 
 import numpy as np
 from platformdirs import user_cache_path
@@ -29,12 +29,7 @@ class Specimen(Protocol):
     def digest(self) -> str: ...
 
 
-Item = TypeVar("Item", bound=Specimen)
-Prepared = TypeVar("Prepared")
-Group = TypeVar("Group")
-
-
-class PlantData(LightningDataModule, Generic[Item, Prepared]):
+class PlantData[Item: Specimen, Prepared](LightningDataModule):
     """A subclass finds, splits and simulates its items.
 
     Attributes:
@@ -217,7 +212,7 @@ def check_split(split: str, name: str, root: Path) -> None:
         raise InputError(f"{root}: the split of {name} is {split!r}. Write train, val or test.")
 
 
-def draw_splits(
+def draw_splits[Group](
     pool: Sequence[Group], shares: dict[str, float], seed: int, root: Path
 ) -> dict[str, list[Group]]:
     """The pool divided, the same way every time, into these splits and `train`."""

@@ -2,15 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from plant3d.errors import InputError
 from plant3d.models.registry import network_name, uncompiled
-
-Interface = TypeVar("Interface", bound=nn.Module)
 
 
 class Adapter:
@@ -47,7 +45,7 @@ class Adapter:
         return output
 
 
-def adapted(
+def adapted[Interface: nn.Module](
     network: nn.Module,
     interface: type[Interface],
     adapter: Callable[[nn.Module], Interface],

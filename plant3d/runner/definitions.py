@@ -1,7 +1,7 @@
 """What an experiment's YAML file may hold."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
 
@@ -10,7 +10,6 @@ from plant3d.io.mappings import read_mapping
 from plant3d.training.settings import flatten
 
 Settings = Annotated[dict[str, Any], AfterValidator(flatten)]
-Definition = TypeVar("Definition", bound=BaseModel)
 
 
 class _WithSettings(BaseModel):
@@ -84,7 +83,7 @@ class Experiment(_WithSettings):
         return self
 
 
-def read_definition(path: Path, kind: type[Definition]) -> Definition:
+def read_definition[Definition: BaseModel](path: Path, kind: type[Definition]) -> Definition:
     """The file's contents, checked."""
     try:
         return kind.model_validate(read_mapping(path))

@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Mapping
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Self
 
 import torch
 from pytorch_lightning import LightningModule
@@ -24,10 +24,8 @@ from plant3d.predictors.checkpoints import (
     stored_recipe,
 )
 
-Built = TypeVar("Built", bound=Predictor)
 
-
-class StoredTask(LightningModule, Generic[Built]):
+class StoredTask[Built: Predictor](LightningModule):
     """A predictor with the settings that build it.
 
     Attributes:

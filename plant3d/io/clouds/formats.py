@@ -29,7 +29,14 @@ KNOWN_SUFFIXES = ", ".join(MODULES)
 def format_module(path: Path) -> ModuleType:
     if path.suffix.lower() not in MODULES:
         raise InputError(f"its name does not end like a point cloud's. Use one of {KNOWN_SUFFIXES}.")
-    return import_module(f"plant3d.io.clouds.{MODULES[path.suffix.lower()]}")
+    try:
+        return import_module(f"plant3d.io.clouds.{MODULES[path.suffix.lower()]}")
+    except ModuleNotFoundError as error:
+        if error.name != "pye57":
+            raise
+        raise InputError(
+            "E57 needs pye57, which has no wheel for Linux on ARM. Build it, or use LAZ."
+        ) from None
 
 
 def can_write(path: str | Path) -> bool:

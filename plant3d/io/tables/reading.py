@@ -32,7 +32,7 @@ class Row(dict[str, str]):
         return super().__getitem__(column)
 
     def get(self, column: str, default: Any = None) -> Any:
-        return self[column] if column in self else default  # noqa: SIM401  (this is `get`)
+        return self[column] if column in self else default
 
 
 def read_table(path: Path, key: str, aliases: Sequence[str] = ()) -> list[dict[str, str]]:

@@ -88,7 +88,7 @@ class AttnGanPoints(nn.Module):
 
     def load_pretrained(self) -> None:
         for matcher in (self, *self.judges):
-            matcher.image.load_pretrained()  # type: ignore[operator, union-attr]
+            matcher.image.load_pretrained()
 
     def losses(self, batch: Batch, stage: str) -> Batch:
         """`batch` has `image` (B, 3, S, S) between -1 and 1, `values` (B, 8) and `cloud` (B, N, 3)."""

@@ -103,7 +103,8 @@ def complete_files(
     model = load_model(checkpoints[0] if checkpoints else "bundled", TASK, own_device(device, place))
 
     def names_of(path: Path) -> list[str]:
-        return [name := outputs.claim(path), *[f"{name}.png"] * pictures]
+        name = outputs.claim(path)
+        return [name, f"{name}.png"] if pictures else [name]
 
     def fill(path: Path) -> tuple[StandingPlant, Cloud]:
         cloud = read(path, unit, up, MOST_PLANT_POINTS)

@@ -38,7 +38,7 @@ def code_of(found: Detections, mask: np.ndarray) -> int | None:
     if leaves >= 4 and (folded >= 2 or leaves >= 6) and (shoots_at_the_base(mask) >= 2 or leaves >= 8):
         return 21
     # A young plant's top leaf is the folded one, whatever it looks like.
-    return 9 + min(leaves, 4) if leaves else None
+    return 9 + min(int(leaves), 4) if leaves else None
 
 
 def too_early(photos: pd.DataFrame) -> pd.Series:

@@ -26,7 +26,7 @@ BLOCK = 110  # trees that are surveyed at once
 
 def write_tree_dataset(folder: Path, trees: int, seed: int = 0, orchards: int = 1) -> None:
     """Fill `folder` with each tree's crop and cloud, and `trees.csv`. Each orchard has its own variety and flight."""
-    blocks = []
+    blocks: list[tuple[Any, ...]] = []
     for site, numbers in enumerate(np.array_split(np.arange(trees), orchards)):
         rng = np.random.default_rng([seed, site])
         if len(numbers) <= BLOCK:

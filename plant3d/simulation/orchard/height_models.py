@@ -3,6 +3,7 @@
 A crown is a few dozen ellipsoids, so that a stand takes milliseconds and training never sees one twice.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import numba
@@ -43,70 +44,74 @@ def random_habit(rng: np.random.Generator) -> Habit:
     """Round or open-vase fruit trees, hedgerows, a closed plantation, or a wood."""
     u = rng.uniform
     kind = rng.choice(["round", "vase", "hedgerow", "plantation", "wood"], p=[0.29, 0.26, 0.08, 0.22, 0.15])
-    gap = rng.choice([u(0.8, 1.15), u(1, 1.6), u(1.3, 3)], p=[0.45, 0.35, 0.2])
-    planted = (gap, max(gap * u(1, 1.4), u(0.9, 1.3))), u(0.01, 0.1), u(0.04, 0.22), 0.06
+    gap = float(rng.choice([u(0.8, 1.15), u(1, 1.6), u(1.3, 3)], p=[0.45, 0.35, 0.2]))
+    planted = partial(
+        Habit,
+        gaps=(gap, max(gap * u(1, 1.4), u(0.9, 1.3))),
+        disorder=u(0.01, 0.1),
+        unevenness=u(0.04, 0.22),
+        rise=0.06,
+    )
     if kind == "round":
         radius = np.exp(u(np.log(0.55), np.log(4.5)))
-        return Habit(
-            radius,
-            0.3 + radius * u(1.2, 3),
-            u(0.4, 1.3),
-            u(1.3, 3),
-            rng.choice([0, 0, 5, 8]),
-            u(0.13, 0.45) if rng.random() < 0.8 else u(0.7, 1.1),  # the second is clipped smooth
-            *planted,
+        return planted(
+            radius=radius,
+            height=0.3 + radius * u(1.2, 3),
+            drop=u(0.4, 1.3),
+            profile=u(1.3, 3),
+            limbs=int(rng.choice([0, 0, 5, 8])),
+            bough=u(0.13, 0.45) if rng.random() < 0.8 else u(0.7, 1.1),  # the second is clipped smooth
         )
     if kind == "vase":
         radius = u(1.5, 5.2)
-        return Habit(
-            radius,
-            u(0.6, 1.5) + radius * u(0.3, 1.1),
-            u(-0.7, 0.2),
-            u(0.7, 2),
-            int(rng.integers(3, 13)),
-            u(0.08, 0.26),
-            *planted,
+        return planted(
+            radius=radius,
+            height=u(0.6, 1.5) + radius * u(0.3, 1.1),
+            drop=u(-0.7, 0.2),
+            profile=u(0.7, 2),
+            limbs=int(rng.integers(3, 13)),
+            bough=u(0.08, 0.26),
         )
     if kind == "hedgerow":
         radius = u(0.8, 2.5)
         return Habit(
-            radius,
-            radius * u(1.6, 3),
-            u(0.6, 1.5),
-            u(1, 2.5),
-            0,
-            u(0.2, 0.45),
-            (u(0.55, 0.85), u(1.3, 2.4)),
-            0.05,
-            0.1,
-            0.06,
+            radius=radius,
+            height=radius * u(1.6, 3),
+            drop=u(0.6, 1.5),
+            profile=u(1, 2.5),
+            limbs=0,
+            bough=u(0.2, 0.45),
+            gaps=(u(0.55, 0.85), u(1.3, 2.4)),
+            disorder=0.05,
+            unevenness=0.1,
+            rise=0.06,
         )
     if kind == "plantation":
         gaps = u(0.5, 0.95), u(0.65, 1.3)
         return Habit(
-            u(1.3, 2.5),
-            u(6, 33),
-            u(0.6, 2.5),
-            u(1, 2),
-            0,
-            u(0.25, 0.5),
-            gaps,
-            u(0.05, 0.2),
-            u(0.08, 0.2),
-            u(0.01, 0.06),
+            radius=u(1.3, 2.5),
+            height=u(6, 33),
+            drop=u(0.6, 2.5),
+            profile=u(1, 2),
+            limbs=0,
+            bough=u(0.25, 0.5),
+            gaps=gaps,
+            disorder=u(0.05, 0.2),
+            unevenness=u(0.08, 0.2),
+            rise=u(0.01, 0.06),
         )
     radius, gap = u(2, 5.5), u(0.7, 1.3)
     return Habit(
-        radius,
-        radius * u(2.5, 7),
-        u(0.5, 3),
-        u(1, 2.5),
-        0,
-        u(0.2, 0.45),
-        (gap, gap),
-        0.24,
-        u(0.15, 0.35),
-        0.08,
+        radius=radius,
+        height=radius * u(2.5, 7),
+        drop=u(0.5, 3),
+        profile=u(1, 2.5),
+        limbs=0,
+        bough=u(0.2, 0.45),
+        gaps=(gap, gap),
+        disorder=0.24,
+        unevenness=u(0.15, 0.35),
+        rise=0.08,
     )
 
 

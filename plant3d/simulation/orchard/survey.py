@@ -93,7 +93,7 @@ class Planting:
         first = _variety(rng)
         return cls(
             (first, replace(_variety(rng), radius=first.radius * rng.uniform(0.85, 1.15), tone=first.tone)),
-            mixture=rng.choice([0, 0.5]),
+            mixture=float(rng.choice([0, 0.5])),
             usual_lai=rng.uniform(1.3, 3.2),
             unevenness=rng.uniform(0.15, 0.4),
             by_leaf_size=rng.uniform(0, 0.5),

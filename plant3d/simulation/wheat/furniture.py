@@ -31,9 +31,14 @@ def equipment(rng: np.random.Generator, pot_radius: float, height: float) -> lis
         foot, tall = np.append(rng.uniform(-0.8, 0.8, 2) * pot_radius, 0), rng.uniform(0.6, 2.5) * pot_radius
         top = foot + tall * np.array([rng.normal(0, 0.2), 0, 1])
         rod(np.linspace(foot, top, 3), rng.uniform(0.04, 0.15) * pot_radius, _paint(rng), sides=4)
-    for level in range(rng.integers(0, 3)):
-        depths = pot_radius * (-1.2 - level * rng.uniform(0.5, 2) - np.array([rng.uniform(0.2, 3), 0]))
-        rod(np.outer(depths, [0, 0, 1]), pot_radius * rng.uniform(0.9, 2), _paint(rng), rng.choice([4, 20]))
+    for shelf in range(rng.integers(0, 3)):
+        depths = pot_radius * (-1.2 - shelf * rng.uniform(0.5, 2) - np.array([rng.uniform(0.2, 3), 0]))
+        rod(
+            np.outer(depths, [0, 0, 1]),
+            pot_radius * rng.uniform(0.9, 2),
+            _paint(rng),
+            int(rng.choice([4, 20])),
+        )
     return things
 
 

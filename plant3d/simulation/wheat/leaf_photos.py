@@ -56,7 +56,8 @@ def maize_photo(rng: np.random.Generator, side: int = SIDE) -> Shot:
     rig = Rig.workplace(rng)
     rig = replace(rig, pot_radius_m=2 * rig.pot_radius_m, elevation=rig.elevation / 2)
     surfaces = turned(plant.surfaces(), rng.normal(-shoot.plane, 0.3))
-    return photograph(plant, surfaces, rig, side, rng.choice([_fill(rng), rng.uniform(0.9, 1.08)]), rng)
+    fill = float(rng.choice([_fill(rng), rng.uniform(0.9, 1.08)]))
+    return photograph(plant, surfaces, rig, side, fill, rng)
 
 
 def _fill(rng: np.random.Generator) -> float:
