@@ -20,6 +20,12 @@ lint: $(INSTALLED)
 wheel: $(INSTALLED)
 	.ci/wheel
 
+# The pages link to the cards and tables where they lie in the checkout, so the site keeps that layout.
+docs: $(INSTALLED)
+	rm -rf build/manual && mkdir -p build/manual
+	tar -cf - README.md CHANGELOG.md docs experiments plant3d/weights/*.md | tar -xf - -C build/manual
+	$(BIN)/zensical build --strict --clean
+
 bench: $(INSTALLED)
 	$(BIN)/python -m benchmarks $(ARGS)
 

@@ -5,10 +5,12 @@ import shlex
 import shutil
 from pathlib import Path
 
+import nbformat
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
+from nbclient import NotebookClient
 from PIL import Image
 
 import plant3d
@@ -141,6 +143,13 @@ def test_a_pages_examples_run_one_after_another(page, users_files, tmp_path, mon
                 if line and not line.startswith(OTHER_PROGRAMS):
                     provide_checkpoints(line)
                     assert run_command(line) == 0, line
+
+
+def test_the_notebook_goes_from_a_scan_to_a_plot(tmp_path):
+    notebook = nbformat.read(ROOT / "docs" / "scan_to_traits.ipynb", as_version=4)
+    NotebookClient(notebook, resources={"metadata": {"path": tmp_path}}).execute()
+    assert "image/png" in notebook.cells[-1].outputs[-1].data
+    assert len(pd.read_csv(tmp_path / "results" / "plants.csv")) == 8
 
 
 @pytest.mark.parametrize("page", [*PAGES, *sorted(ROOT.glob("plant3d/weights/*.md"))], ids=lambda p: p.stem)

@@ -17,13 +17,14 @@ from plant3d.datamodules.base import PlantData
 from plant3d.errors import InputError, check_settings
 from plant3d.metrics.scans import ScanScores, summarise
 from plant3d.models.registry import Network, Settings
+from plant3d.predictors.base import Predictor
 from plant3d.tasks.schedules import HALVING_EPOCH, decay_factor
-from plant3d.tasks.stored import Built, StoredTask
+from plant3d.tasks.stored import StoredTask
 
 EXAMPLES = 6
 
 
-class Task(StoredTask[Built]):
+class Task[Built: Predictor](StoredTask[Built]):
     """A predictor with its losses and scores.
 
     Our DataModules give it one whole scan at a time to score, as users would get it. From any other loader it takes

@@ -26,7 +26,7 @@ from plant3d.pipelines.corn_scans.flags import plant_flags
 from plant3d.pipelines.corn_scans.tables import Measured, placed, preview_of
 from plant3d.pipelines.trials.flags import raised
 from plant3d.predictors.phenotyper import PLANT_SECONDS, Phenotyper
-from plant3d.workers import Outcome, share_out
+from plant3d.workers import share_out
 
 TILE_POINTS, POINTS_A_SECOND = 2_500_000, 1e6
 FEWEST_POINTS = 100
@@ -99,7 +99,7 @@ def measure_field(scan: FieldScan, models: Phenotyper, check: bool) -> FieldPlan
     return plants
 
 
-def _each_tile(
+def _each_tile[Outcome](
     work: Callable[..., Outcome], scan: FieldScan, tiles: list[Box], doing: str, *more: Sequence[Any]
 ) -> Iterator[Outcome]:
     seconds = scan.points.slots / POINTS_A_SECOND / len(tiles)

@@ -1,8 +1,11 @@
+import sys
+
 import numpy as np
 import pye57
+import pytest
 from numpy.testing import assert_allclose
 
-from plant3d import Cloud, read, write
+from plant3d import Cloud, InputError, read, write
 
 
 def test_scans_are_placed_by_their_poses(tmp_path):
@@ -28,3 +31,11 @@ def test_output_opens_in_pye57(tmp_path):
         20,
         0.5,
     ]
+
+
+def test_without_pye57_an_e57_is_refused_with_the_cause(tmp_path, monkeypatch):
+    write(Cloud([[1, 2, 3]]), tmp_path / "a.e57")
+    monkeypatch.delitem(sys.modules, "plant3d.io.clouds.e57")
+    monkeypatch.setitem(sys.modules, "pye57", None)
+    with pytest.raises(InputError, match="needs pye57"):
+        read(tmp_path / "a.e57")
