@@ -107,7 +107,8 @@ def _legs(points: np.ndarray, heights: np.ndarray, tree: KDTree) -> list[tuple[n
             off = np.linalg.norm((around - start - np.outer(around[:, 2] - start[2], step))[:, :2], axis=1)
             on = around[off < 1.5 * LEG_RADIUS]
             step, start = np.polyfit(on[:, 2] - start[2], on, 1)
-        if len(on) > 0.6 * (off < 3 * LEG_RADIUS).sum():
+        # The first guess may run from one side of a leaning stem to the other, and so seem to slant enough.
+        if len(on) > 0.6 * (off < 3 * LEG_RADIUS).sum() and np.hypot(*step[:2]) > LEG_SLOPES[0]:
             legs.append((start, step))
     return legs
 
