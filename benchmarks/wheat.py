@@ -1,9 +1,11 @@
 """Wheat: `python -m benchmarks.wheat stages` on a simulated trial, `images` from text, or `counts DIR` on real photos.
 
 DIR holds the photos and `counts.csv`; for `masks DIR`, it has `images` and `masks`. Times are of the command line.
+`speed DIR --plantcv-python PYTHON` times DIR's photos beside PlantCV, in processor time.
 """
 
 import argparse
+import subprocess
 import tempfile
 import time
 from functools import partial
@@ -12,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
+from PIL import Image
 
 from benchmarks import field
 from plant3d import load_model
@@ -21,6 +24,8 @@ from plant3d.io.datasets.descriptions import EXAMPLE
 from plant3d.io.images import Photo, read_image
 from plant3d.metrics.generation import r_precision
 from plant3d.pipelines import simulate
+from plant3d.pipelines.wheat_photos.side_views import mask_traits, on_plant
+from plant3d.predictors.plant_masks import bundled_masker
 from plant3d.predictors.wheat_reconstruction import METHODS
 from plant3d.simulation.wheat.dataset import write_wheat_dataset
 
@@ -103,15 +108,44 @@ def masks(folder, scratch):
     print("Stages:", photos["zadoks"].value_counts(dropna=False).to_dict())
 
 
+def speed(folder, python, scratch):
+    masker, detector = bundled_masker("cpu"), load_model("bundled", "wheat_detection", "cpu")
+
+    def seconds(path):
+        start = time.process_time()
+        outline = outline_of(masker(pixels := read_image(path)))
+        mask_traits(outline, pixels, 1.0)
+        sized = time.process_time()
+        on_plant(detector(pixels), outline.mask)
+        return sized - start, time.process_time() - start
+
+    for enlarged in (1, 2):
+        paths = [scratch / f"{enlarged}_{path.stem}.jpg" for path in sorted(folder.iterdir())]
+        for source, path in zip(sorted(folder.iterdir()), paths, strict=True):
+            with Image.open(source) as photo:
+                photo.resize(size := (enlarged * photo.width, enlarged * photo.height)).save(path, quality=95)
+        ours = np.median([seconds(path) for path in paths[:1] + paths][1:], axis=0)
+        theirs = subprocess.check_output(
+            [python, Path(__file__).with_name("plantcv_peer.py"), *paths]
+        ).split()
+        for work, own, peer in zip(["sizes", "with leaves"], ours, map(float, theirs[-2:]), strict=True):
+            print(
+                f"{np.prod(size) / 1e6:.1f} megapixels, {work}: {own:.3f} s, PlantCV {peer:.3f} s, {peer / own:.1f}×"
+            )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("check", choices=["stages", "images", "counts", "masks"])
+    parser.add_argument("check", choices=["stages", "images", "counts", "masks", "speed"])
+    parser.add_argument("--plantcv-python")
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--plants", type=int, default=10)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        if options.folder:
+        if options.check == "speed":
+            speed(options.folder, options.plantcv_python, Path(name))
+        elif options.folder:
             {"counts": counts, "masks": masks}[options.check](options.folder, Path(name))
         else:
             {"stages": stages, "images": images}[options.check](options.plants, options.seed, Path(name))

@@ -12,11 +12,9 @@ from plant3d.models.plant_masks import PlantMasks, plant_logits
 from plant3d.predictors.checkpoints import choose_device
 
 SIDE, BLOCK = 384, 16  # the longer side at which the network sees a view, and what its sides are multiples of
+GLANCE_SIDE = 192  # enough to see where a plant is, in a quarter of the time
 MARGIN, WORTH_ZOOMING, MOST_LOOKS = 0.2, 0.7, 3
-SURE, LEAST_SURE_PIXELS = (
-    3.0,
-    25,
-)  # a logit, and how many pixels of a view must reach it for there to be a plant
+SURE, LEAST_SURE_PIXELS = 3.0, 25  # a logit, and how many pixels of a view must reach it if there is a plant
 
 
 class PlantMasker:
@@ -29,36 +27,44 @@ class PlantMasker:
     def __call__(self, pixels: np.ndarray) -> np.ndarray:
         """(rows, columns) true on plants, from (rows, columns, 3) bytes."""
         photo, mask = Image.fromarray(pixels), np.zeros(pixels.shape[:2], bool)
-        view = np.array([0, 0, *photo.size])
+        view = whole = np.array([0, 0, *photo.size])
+        if _shows_a_plant(logits := self._look(photo, view, GLANCE_SIDE)[1]):
+            view = _closer(view, logits, photo.size)
         for look in range(1, MOST_LOOKS + 1):
-            sides = view[2:] - view[:2]
-            size = (sides * SIDE / sides.max() / BLOCK).round().clip(min=2).astype(int) * BLOCK
-            small = self._batch(
-                np.array(
-                    photo.resize(tuple(size.tolist()), Image.Resampling.BILINEAR, tuple(view.tolist()), 2)
-                )
-            )
-            rules = self.network(small)
-            logits = plant_logits(rules, small)[0].cpu().numpy()
-            if (logits > (0 if look == 1 else SURE)).sum() < (1 if look == 1 else LEAST_SURE_PIXELS):
+            rules, logits = self._look(photo, view, SIDE)
+            if not (_shows_a_plant(logits) or (view is whole and (logits > 0).any())):
                 return mask
-            box = bounds(outline_of(logits > 0).mask) * np.tile(sides / size, 2) + np.tile(view[:2], 2)
-            reach = np.maximum((box[2:] - box[:2]) / 2 + MARGIN * (box[2:] - box[:2]).max(), sides.max() / 8)
-            closer = (
-                (np.tile(box[:2] + box[2:], 2) / 2 + np.append(-reach, reach))
-                .clip(0, np.tile(photo.size, 2))
-                .astype(int)
-            )
-            if look == MOST_LOOKS or (closer[2:] - closer[:2]).max() > WORTH_ZOOMING * sides.max():
+            if look == MOST_LOOKS or (closer := _closer(view, logits, photo.size)) is view:
                 break
             view = closer
-        if (logits > SURE).sum() >= LEAST_SURE_PIXELS:
+        if _shows_a_plant(logits):
             window = np.s_[view[1] : view[3], view[0] : view[2]]
             mask[window] = plant_logits(rules, self._batch(pixels[window]))[0].cpu().numpy() > 0
         return mask
 
+    def _look(self, photo: Image.Image, view: np.ndarray, side: int) -> tuple[torch.Tensor, np.ndarray]:
+        """The network's rules for the (4,) box `view`, and the logits of its small copy."""
+        sides = view[2:] - view[:2]
+        size = (sides * side / sides.max() / BLOCK).round().clip(min=2).astype(int) * BLOCK
+        resized = photo.resize(tuple(size.tolist()), Image.Resampling.BILINEAR, tuple(view.tolist()), 2)
+        rules = self.network(small := self._batch(np.array(resized)))
+        return rules, plant_logits(rules, small)[0].cpu().numpy()
+
     def _batch(self, pixels: np.ndarray) -> torch.Tensor:
         return torch.tensor(pixels, device=self.network.output.weight.device).permute(2, 0, 1)[None]
+
+
+def _shows_a_plant(logits: np.ndarray) -> bool:
+    return bool((logits > SURE).sum() >= LEAST_SURE_PIXELS)
+
+
+def _closer(view: np.ndarray, logits: np.ndarray, photo_size: tuple[int, int]) -> np.ndarray:
+    """The (4,) box around the plant that a view's logits show, or the view itself if that is hardly larger."""
+    sides = view[2:] - view[:2]
+    box = bounds(outline_of(logits > 0).mask) * np.tile(sides / logits.shape[::-1], 2) + np.tile(view[:2], 2)
+    reach = np.maximum((box[2:] - box[:2]) / 2 + MARGIN * (box[2:] - box[:2]).max(), sides.max() / 8)
+    closer = (np.tile(box[:2] + box[2:], 2) / 2 + np.append(-reach, reach)).clip(0, np.tile(photo_size, 2))
+    return view if (closer[2:] - closer[:2]).max() > WORTH_ZOOMING * sides.max() else closer.astype(int)
 
 
 @cache
