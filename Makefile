@@ -9,7 +9,7 @@ demo: $(INSTALLED)
 	$(BIN)/plant3d corn demo/plot/scans --layout demo/plot/layout.geojson --out demo/results --overwrite
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

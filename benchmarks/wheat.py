@@ -24,7 +24,7 @@ from plant3d.io.datasets.descriptions import EXAMPLE
 from plant3d.io.images import Photo, read_image
 from plant3d.metrics.generation import r_precision
 from plant3d.pipelines import simulate
-from plant3d.pipelines.wheat_photos.side_views import mask_traits, on_plant
+from plant3d.pipelines.wheat_photos.side_views import mask_traits, organs_on
 from plant3d.predictors.plant_masks import bundled_masker
 from plant3d.predictors.wheat_reconstruction import METHODS
 from plant3d.simulation.wheat.dataset import write_wheat_dataset
@@ -116,7 +116,7 @@ def speed(folder, python, scratch):
         outline = outline_of(masker(pixels := read_image(path)))
         mask_traits(outline, pixels, 1.0)
         sized = time.process_time()
-        on_plant(detector(pixels), outline.mask)
+        organs_on(detector, pixels, outline.mask)
         return sized - start, time.process_time() - start
 
     for enlarged in (1, 2):

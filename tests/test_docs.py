@@ -94,7 +94,7 @@ def users_files(tmp_path_factory, orchard_survey, leaf_folder, maize):
     for path in ROOT.glob("experiments/*/*.yaml"):
         table = yaml.safe_load(path.read_bytes())
         if "rows" in table:
-            table["rows"] = table["rows"][:1]
+            table["rows"] = [{k: v for k, v in table["rows"][0].items() if k not in ("seeds", "base")}]
         (copy := home / path.relative_to(ROOT)).parent.mkdir(parents=True, exist_ok=True)
         copy.write_text(yaml.safe_dump(table))
     return home

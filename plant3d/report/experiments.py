@@ -47,7 +47,10 @@ def markdown(table: pd.DataFrame, title: str, columns: Mapping[str, str], after:
             lines.append([_plain(_label(line, len(seeds) > 1)) + state, *(_number(line[c]) for c in shown)])
         if (seeds["status"] == "finished").sum() > 1:
             figures = seeds[list(shown)].apply(pd.to_numeric, errors="coerce")
-            spreads = (f"{_number(figures[c].mean())} ± {_number(figures[c].std())}" for c in shown)
+            spreads = (
+                _number(figures[c].mean()) + f" ± {_number(figures[c].std())}" * (not c.startswith("paper_"))
+                for c in shown
+            )
             lines.append([f"**{_plain(str(name))}, mean ± SD**", *spreads])
     paragraphs = [
         f"# {_plain(title)}",

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +26,7 @@ class Line:
     row: Row
     job: Job | None
     failure: str | None = None
+    _known: dict[str, Any] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -35,6 +36,12 @@ class Line:
     @property
     def finished(self) -> Job | None:
         return self.job if self.job and read_summary(self.job.folder) is not None else None
+
+    def values(self, wanted: dict[str, str]) -> dict[str, Any]:
+        """All that is known of its run, once that has finished. It is read, and its costs counted, only once."""
+        if not self._known and (job := self.finished):
+            self._known = _values(job, self.row.scans, wanted)
+        return self._known
 
 
 def plan_lines(experiment: Experiment, preset: str, flags: Sequence[str], runs: Path) -> list[Line]:
@@ -65,8 +72,7 @@ def tabulate(experiment: Experiment, lines: Sequence[Line]) -> pd.DataFrame:
             config = line.job.config
             record |= {"seed": config["seed"], "preset": config["preset"], "budget": _budget(line.job)}
             record["run"] = line.job.folder.name
-        if job := line.finished:
-            values = _values(job, line.row.scans, experiment.columns)
+        if values := line.values(experiment.columns):
             sources = line.row.read or {name: name for name in experiment.columns}
             record |= {name: values[name] for name in METHOD if name in values}
             record |= {name: values.get(source) for name, source in sources.items()}
@@ -85,11 +91,7 @@ def tabulate(experiment: Experiment, lines: Sequence[Line]) -> pd.DataFrame:
 
 def unknown_columns(experiment: Experiment, lines: Sequence[Line]) -> list[str]:
     """Those that no finished run knows. A known score may still be blank, as a precision is with no added point."""
-    known = [
-        (line.row.read or {}, _values(job, line.row.scans, experiment.columns))
-        for line in lines
-        if (job := line.finished)
-    ]
+    known = [(line.row.read or {}, values) for line in lines if (values := line.values(experiment.columns))]
     return [
         name
         for name in experiment.columns

@@ -28,7 +28,7 @@ from plant3d.pipelines.wheat_photos.side_views import (
     greened,
     is_grey,
     mask_traits,
-    on_plant,
+    organs_on,
     view_flags,
     write_mask,
 )
@@ -112,7 +112,7 @@ def wheat(
         facts: dict[str, Any] = {"flags": view_flags(outline, grey := is_grey(pixels))}
         found = cloud = None
         if outline.plants == 1:
-            found = on_plant(detector(greened(pixels, outline.mask) if grey else image), outline.mask)
+            found = organs_on(detector, greened(pixels, outline.mask) if grey else pixels, outline.mask)
             facts["flags"] += raised(no_leaves_found=not len(found.boxes))
         if found and len(found.boxes):
             facts |= mask_traits(outline, pixels, scales[path])

@@ -1,5 +1,6 @@
 """What one side view says of its plant: sizes from its mask, and organs from the boxes that lie on it."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,13 @@ from plant3d.geometry.silhouette import Outline, bounds, foot_and_top, hull_area
 from plant3d.pipelines.trials.flags import raised
 from plant3d.pipelines.wheat_photos.columns import SIZES
 from plant3d.predictors.detection import Detections
+from plant3d.predictors.wheat_detection import FILL
 
 NEEDS_WHOLE = dict(
     zip(SIZES, ({"top", "bottom"}, {"left", "right"}, *[{"left", "top", "right"}] * 2), strict=True)
 )
 LEAST_ON_PLANT = 0.4  # of a box's length
+LEAST_VIEW_PIXELS = 180  # a smaller view, once enlarged, only shows the detector blur
 PALE_WALL, LEAF_GREEN = 232, np.array([64, 128, 41])
 GREY_SPREAD = 6  # levels, between a pixel's channels
 
@@ -49,6 +52,19 @@ def greened(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     painted = np.full_like(pixels, PALE_WALL)
     painted[mask] = LEAF_GREEN * np.sqrt((shades / max(shades.mean(), 1)).clip(0.6, 1.5))
     return painted
+
+
+def organs_on(
+    detector: Callable[[np.ndarray], Detections], pixels: np.ndarray, mask: np.ndarray
+) -> Detections:
+    """The plant's leaves and ears. Its mask says where to look, which saves the detector a pass."""
+    low, high = np.split(bounds(mask), 2)
+    reach = max((high - low).max() / FILL, LEAST_VIEW_PIXELS) / 2
+    left, top, right, bottom = (
+        (np.tile(low + high, 2) / 2 + reach * np.array([-1, -1, 1, 1])).clip(0)
+    ).astype(int)
+    found = detector(pixels[top:bottom, left:right])
+    return on_plant(found._replace(boxes=found.boxes + np.array([left, top] * 2)), mask)
 
 
 def on_plant(found: Detections, mask: np.ndarray) -> Detections:
