@@ -92,7 +92,9 @@ def _without_results(files: list[Path], root: Path, out: Path | None) -> list[Pa
     kept = kept or [file for file in files if ours[file].resolve() != own] or files
     if passed := sorted(set(files) - set(kept)):
         log.info(
-            "Passing over %d results of plant3d, such as %s. Name them to use them.", len(passed), passed[0]
+            "Passing over %d results of plant3d, such as %s. Name them to use them.",
+            len(passed),
+            readable(passed[0]),
         )
     return kept
 

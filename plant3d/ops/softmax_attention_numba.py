@@ -17,7 +17,7 @@ def attend(query: np.ndarray, key: np.ndarray, value: np.ndarray) -> np.ndarray:
     mixed = np.empty_like(packets)
     keys, values = np.ascontiguousarray(key.swapaxes(1, 2)), np.ascontiguousarray(value)
     _attend(packets, keys, values, mixed, np.empty((count, WIDTH), np.float32))
-    return mixed.swapaxes(2, 3).reshape(query.shape)
+    return np.ascontiguousarray(mixed.swapaxes(2, 3)).reshape(query.shape)
 
 
 @compiled

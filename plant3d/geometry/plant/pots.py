@@ -10,6 +10,7 @@ from plant3d.geometry.terrain import lower_plane, lowest_in_cell
 SLICE = 0.015
 NARROWEST = 0.04  # a radius; stems are thinner
 SECTORS, ROUND = 16, 0.55
+WALL_MISFIT, LEAST_WALL = 0.04, 0.4  # shares of its radius, and of a turn
 TALLEST = 0.85
 STEM_RADIUS = 0.03
 GROUND_CELL, FEWEST_GROUND_CELLS, STEEPEST = 0.04, 60, 0.5
@@ -84,11 +85,16 @@ def _disc(xy: np.ndarray) -> tuple[np.ndarray, float, float] | None:
     """The centre, usual radius and outer radius of (N, 2) points that make a wide ring, half ring or patch."""
     if len(xy) < 40:
         return None
-    centre = xy.mean(axis=0)
+    centre, least = xy.mean(axis=0), ROUND
+    # A pot that is seen from one side is an arc, whose mean is far from its centre.
+    squares = np.square(centred := xy - centre).sum(axis=1)
+    fitted = np.linalg.solve(centred.T @ centred + 1e-12 * np.eye(2), centred.T @ squares / 2)
+    if (radii := np.hypot(*(centred - fitted).T)).std() < WALL_MISFIT * radii.mean():
+        centre, least = centre + fitted, LEAST_WALL
     offsets = (xy - centre) @ [1, 1j]
     radius = float(np.median(np.abs(offsets)))
     ring = offsets[(np.abs(offsets) > 0.6 * radius) & (np.abs(offsets) < 1.5 * radius)]
     sectors = np.histogram(np.angle(ring), SECTORS, (-np.pi, np.pi))[0]
-    if radius < NARROWEST or (sectors > len(xy) / SECTORS / 5).mean() <= ROUND:
+    if radius < NARROWEST or (sectors > len(xy) / SECTORS / 5).mean() <= least:
         return None
     return centre, radius, float(min(1.05 * np.quantile(np.abs(offsets), 0.98), 1.9 * radius))

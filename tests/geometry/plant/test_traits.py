@@ -70,7 +70,7 @@ def test_traits_of_truly_labelled_plants_follow_the_simulator():
 
 
 @pytest.mark.parametrize("table", [False, True])
-@pytest.mark.parametrize("sides", [1, 0.55], ids=["all round", "one side"])
+@pytest.mark.parametrize("sides", [1, 0.45], ids=["all round", "one side"])
 def test_a_pot_is_set_aside_and_the_plant_stands_on_its_soil(maize, table, sides):
     rng, plant = np.random.default_rng(0), maize(0.35, 2).xyz
     turn, depth = rng.uniform(0, 2 * np.pi * sides, 9000), rng.uniform(-0.2, 0.03, 9000)
