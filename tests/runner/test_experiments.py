@@ -85,7 +85,7 @@ def test_corns_tables_are_valid_and_share_their_common_rows(tmp_path, preset):
         lines = plan_lines(read_definition(file, Experiment), preset, [], tmp_path)
         assert not [line.failure for line in lines if line.failure]
         runs[file.stem] = {line.job.folder for line in lines}
-    assert len(runs["table1"] & runs["table2"]) == 2 and runs["stages"] & runs["table2"]
+    assert len(runs["table1"] & runs["table2"]) == 4 and runs["stages"] & runs["table2"]
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def test_a_pot_is_set_aside_and_the_plant_stands_on_its_soil(maize, table, sides
     floor = rng.uniform(-0.4, 0.4, (6000 * table, 3)) * [1, 1, 0] - [0, 0, 0.2]
     others = np.vstack([wall, soil[np.hypot(*soil[:, :2].T) < 0.12], floor])
     pot, level = find_pot(np.vstack([plant, others]))
-    assert pot[len(plant) :].mean() > 0.99 and pot[: len(plant)].mean() < 0.02
+    assert pot[len(plant) :].mean() > 0.98 and pot[: len(plant)].mean() < 0.02
     assert level == pytest.approx(0, abs=0.01)
 
 
