@@ -70,7 +70,7 @@ def test_traits_of_truly_labelled_plants_follow_the_simulator():
 
 
 @pytest.mark.parametrize("table", [False, True])
-@pytest.mark.parametrize("sides", [1, 0.45], ids=["all round", "one side"])
+@pytest.mark.parametrize("sides", [1, 0.55, 0.48], ids=["all round", "one side", "under half"])
 def test_a_pot_is_set_aside_and_the_plant_stands_on_its_soil(maize, table, sides):
     rng, plant = np.random.default_rng(0), maize(0.35, 2).xyz
     turn, depth = rng.uniform(0, 2 * np.pi * sides, 9000), rng.uniform(-0.2, 0.03, 9000)
@@ -79,7 +79,7 @@ def test_a_pot_is_set_aside_and_the_plant_stands_on_its_soil(maize, table, sides
     floor = rng.uniform(-0.4, 0.4, (6000 * table, 3)) * [1, 1, 0] - [0, 0, 0.2]
     others = np.vstack([wall, soil[np.hypot(*soil[:, :2].T) < 0.12], floor])
     pot, level = find_pot(np.vstack([plant, others]))
-    assert pot[len(plant) :].mean() > 0.98 and pot[: len(plant)].mean() < 0.02
+    assert pot[len(plant) :].mean() > 0.98 and pot[: len(plant)].mean() < 0.02  # soil at the stem may stay
     assert level == pytest.approx(0, abs=0.01)
 
 
