@@ -23,7 +23,8 @@ CURVATURE = 1.06  # what flattening each neighbourhood loses
 MARGIN = 0.35  # of the points' spacing: how far a sheet reaches beyond its outermost points
 BLUR = 0.9  # times the noise: how far that has carried them outwards
 # Blades that were carved from masks or meshed from voxels are shells, with two faces.
-SHELL_VOXEL, SHELL_NEIGHBOURS, SHELL_PROBES, THINNEST_SHELL = 0.017, 40, 100, 0.0065
+SHELL_VOXEL, SHELL_NEIGHBOURS, SHELL_PROBES = 0.017, 40, 100
+SHELL_DEPTHS = (0.006, 0.0076)  # from surely a sheet to surely a shell
 SWELLING = 0.25  # times a shell's depth: how far its rim lies beyond the blade's, fitted to simulated shells
 
 
@@ -81,16 +82,15 @@ def _mid_surface(points: np.ndarray) -> tuple[np.ndarray, float]:
         )
         return axes, fit, SHELL_VOXEL * float(np.median((terms @ fit - local[..., 2:]).std(axis=1)))
 
-    if (
-        fitted(nodes[:: 1 + len(nodes) // SHELL_PROBES])[2] < 0.8 * THINNEST_SHELL
-    ):  # plainly thin, as most are
+    probes = nodes[:: 1 + len(nodes) // SHELL_PROBES]
+    if fitted(probes)[2] < 0.87 * SHELL_DEPTHS[0]:  # plainly thin, as most are
         return points, 0.0
     axes, fit, depth = fitted(nodes)
-    if depth < THINNEST_SHELL:
-        return points, 0.0
+    # By degrees, or a plant at the threshold would change its area by a third from one sample to the next.
+    pressed = float(np.interp(depth, SHELL_DEPTHS, [0, 1]))
     local = (points - nodes[voxel])[:, None] @ axes[voxel]
     rise = SHELL_VOXEL**2 * (_quadric_terms(local) @ fit[voxel] - local[..., 2:])[:, 0]
-    return (points + rise * axes[voxel, :, 2]).astype(np.float32), depth
+    return (points + pressed * rise * axes[voxel, :, 2]).astype(np.float32), pressed * depth
 
 
 def _quadric_terms(local: np.ndarray) -> np.ndarray:

@@ -112,3 +112,12 @@ def test_a_shell_counts_on_one_face(half_depth):
     shell = rng.uniform([0, -0.05, 0], [1.5, 0.05, 0], (20_000, 3))
     shell[:, 2] = rng.choice([-half_depth, half_depth], 20_000)
     assert measure_sheets(shell, np.ones(20_000, int)).area.sum() == pytest.approx(0.15, rel=0.2)
+
+
+def test_area_does_not_leap_as_a_sheet_thickens_into_a_shell():
+    rng, areas = np.random.default_rng(0), []
+    shell, faces = rng.uniform([0, -0.05, 0], [1.5, 0.05, 0], (20_000, 3)), rng.choice([-1, 1], 20_000)
+    for half_depth in np.arange(0.005, 0.0085, 0.0001):
+        shell[:, 2] = half_depth * faces
+        areas.append(measure_sheets(shell, np.ones(20_000, int)).area.sum())
+    assert np.abs(np.diff(np.log(areas))).max() < 0.15, np.round(areas, 3).tolist()
