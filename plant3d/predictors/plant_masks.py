@@ -13,6 +13,7 @@ from plant3d.predictors.checkpoints import choose_device
 
 SIDE, BLOCK = 384, 16  # the longer side at which the network sees a view, and what its sides are multiples of
 GLANCE_SIDE = 192  # enough to see where a plant is, in a quarter of the time
+BAND_PIXELS = 100_000
 MARGIN, WORTH_ZOOMING, MOST_LOOKS = 0.2, 0.7, 3
 SURE, LEAST_SURE_PIXELS = 3.0, 25  # a logit, and how many pixels of a view must reach it if there is a plant
 
@@ -39,8 +40,17 @@ class PlantMasker:
             view = closer
         if _shows_a_plant(logits):
             window = np.s_[view[1] : view[3], view[0] : view[2]]
-            mask[window] = plant_logits(rules, self._batch(pixels[window]))[0].cpu().numpy() > 0
+            self._apply(rules, pixels[window], mask[window])
         return mask
+
+    def _apply(self, rules: torch.Tensor, pixels: np.ndarray, mask: np.ndarray) -> None:
+        """Fill the mask a band of rows at a time, since a large photo's floats would take gigabytes."""
+        tall = torch.nn.functional.interpolate(rules, (len(pixels), rules.shape[3]), mode="bilinear")
+        for top in range(0, len(pixels), step := max(1, BAND_PIXELS // pixels.shape[1])):
+            band = slice(top, top + step)
+            # With their channels last, three colours would fill no vector register.
+            logits = plant_logits(tall[:, :, band].contiguous(), self._batch(pixels[band]).contiguous())
+            mask[band] = logits[0].cpu().numpy() > 0
 
     def _look(self, photo: Image.Image, view: np.ndarray, side: int) -> tuple[torch.Tensor, np.ndarray]:
         """The network's rules for the (4,) box `view`, and the logits of its small copy."""
