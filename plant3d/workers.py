@@ -116,10 +116,9 @@ def _processes_for(team: _Team, count: int, seconds: float, threads: int) -> int
 def _start_processes(team: _Team, size: int) -> None:
     from loky import ProcessPoolExecutor  # unlike the standard one, it does not run the user's script again
 
-    # It replaces a process whose memory has grown, as loading the models makes it, and loses no work by that.
-    team.held.enter_context(warnings.catch_warnings())
-    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-    pool = ProcessPoolExecutor(size, env=dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1"))
+    environment = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], "1")
+    environment["LOKY_MAX_MEMORY_LEAK_SIZE"] = "1e15"  # or it takes the models for a leak, and starts again
+    pool = ProcessPoolExecutor(size, env=environment)
     team.held.callback(pool.shutdown, kill_workers=True)
     team.pool, team.jobs = pool, size
 

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from plant3d.errors import InputError
+from plant3d.models.detection.centernet import CenterNet
 from plant3d.models.registry import Network
 from plant3d.tasks.detection import Detection
 from plant3d.tasks.schedules import Schedule
@@ -41,3 +43,12 @@ class CitrusDetection(Detection):
             "pretrained_backbone": pretrained_backbone,
         }
         super().__init__(network, training, network_settings | {"image_size": image_size})
+
+    def on_fit_start(self) -> None:
+        super().on_fit_start()
+        if self.fresh and self.hparams["pretrained_backbone"]:
+            if not isinstance(network := self.predictor.network, CenterNet):
+                raise InputError(
+                    "Only centernet has a pretrained backbone. Leave out --model.pretrained_backbone."
+                )
+            network.load_pretrained()

@@ -11,7 +11,6 @@ from torch import Tensor
 from torch.nn.functional import interpolate
 
 from plant3d.datamodules.samples.boxes import Boxed
-from plant3d.errors import InputError
 from plant3d.io.images import Photo, read_image
 from plant3d.metrics.detection import (
     DetectionScores,
@@ -43,15 +42,6 @@ class Detection(Task[Detector]):
     def __init__(self, network: Network, training: Settings, network_settings: Mapping[str, Any]) -> None:
         super().__init__(network, training, network_settings)
         self.batch_scores = DetectionScores()
-
-    def on_fit_start(self) -> None:
-        super().on_fit_start()
-        if self.fresh and self.hparams.get("pretrained_backbone"):
-            if not hasattr(network := self.predictor.network, "load_pretrained"):
-                raise InputError(
-                    f"{self.hparams['network']} has no pretrained backbone. Leave out --model.pretrained_backbone."
-                )
-            network.load_pretrained()  # type: ignore[operator]
 
     def forward(self, images: Tensor | np.ndarray) -> Any:
         """The network's output for a (B, 3, H, W) tensor up to 255; or the `Detections` in (rows, columns, 3) bytes."""

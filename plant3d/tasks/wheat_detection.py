@@ -17,12 +17,11 @@ class WheatDetection(Detection):
     value, and one that the network does not have is an error.
 
     Args:
-        network: The paper's yolov4; yolov5s, which learns faster on a CPU; cascade; resnet_cascade; or your own.
+        network: The paper's yolov4; yolov5s, which learns faster on a CPU; cascade, the bundled one; or your own.
         lr: The highest learning rate.
         lr_schedule: `decay`, which warms up, holds, and falls to nothing by the last step; `halve`; or `constant`.
         image_size: Side to which photos are scaled, in pixels.
         multi_scale: Give each batch another size, from 0.7 to 1.3 times `image_size`.
-        pretrained_backbone: resnet_cascade: start from ImageNet's weights, which are downloaded.
     """
 
     task = "wheat_detection"
@@ -34,15 +33,9 @@ class WheatDetection(Detection):
         lr_schedule: Schedule = "decay",
         image_size: int = 512,
         multi_scale: bool = False,
-        pretrained_backbone: bool = False,
         **network_settings: Any,
     ) -> None:
-        training = {
-            "lr": lr,
-            "lr_schedule": lr_schedule,
-            "multi_scale": multi_scale,
-            "pretrained_backbone": pretrained_backbone,
-        }
+        training = {"lr": lr, "lr_schedule": lr_schedule, "multi_scale": multi_scale}
         super().__init__(network, training, network_settings | {"image_size": image_size})
 
     def on_fit_start(self) -> None:

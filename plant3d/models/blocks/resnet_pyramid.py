@@ -16,7 +16,7 @@ class ResNetPyramid(nn.Module):
 
     def __init__(self, width: int, frozen_stages: int) -> None:
         super().__init__()
-        self.backbone = resnet_stages(pretrained=False)
+        self.backbone = _resnet(pretrained=False)
         for stage in [["conv1", "bn1", "layer1"], ["layer2"], ["layer3"]][:frozen_stages]:
             for name in stage:
                 self.backbone.get_submodule(name).requires_grad_(False)
@@ -25,7 +25,7 @@ class ResNetPyramid(nn.Module):
 
     def load_pretrained(self) -> None:
         """Download ImageNet's weights into the backbone."""
-        self.backbone.load_state_dict(resnet_stages(pretrained=True).state_dict())
+        self.backbone.load_state_dict(_resnet(pretrained=True).state_dict())
 
     def features(self, images: Tensor) -> Tensor:
         """(B, width, H, W) from (B, 3, 4 H, 4 W) values up to 255."""
@@ -38,18 +38,12 @@ class ResNetPyramid(nn.Module):
         return merged
 
     def optimizer(self, lr: float) -> torch.optim.Optimizer:
-        return fine_tuning_optimizer(self, lr)
+        head = nn.ModuleDict({name: part for name, part in self.named_children() if name != "backbone"})
+        tuned = [weights for weights in self.backbone.parameters() if weights.requires_grad]
+        return Muon([*muon_groups(head), {"params": tuned, "lr": BACKBONE_RATE * lr}], lr)
 
 
-def fine_tuning_optimizer(network: nn.Module, lr: float) -> torch.optim.Optimizer:
-    """Muon for the new layers, and Adam at a lower rate for the `backbone`."""
-    head = nn.ModuleDict({name: part for name, part in network.named_children() if name != "backbone"})
-    tuned = [weights for weights in network.get_submodule("backbone").parameters() if weights.requires_grad]
-    return Muon([*muon_groups(head), {"params": tuned, "lr": BACKBONE_RATE * lr}], lr)
-
-
-def resnet_stages(pretrained: bool) -> nn.Module:
-    """Gives maps of 64, 128 and 256 channels, at strides of 4, 8 and 16."""
+def _resnet(pretrained: bool) -> nn.Module:
     import timm  # slow to import
 
     return timm.create_model(BACKBONE, pretrained=pretrained, features_only=True, out_indices=(1, 2, 3))

@@ -1,4 +1,4 @@
-"""A YOLO proposes boxes from a glance, and a second network looks closely at each.
+"""YOLOv5 proposes boxes from a glance, and a second network looks closely at each.
 
 Ears and young leaves are a few pixels wide. Enlarging only their boxes costs far less than a larger image.
 """
@@ -11,8 +11,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits, interpolate, o
 from plant3d.io.images import BLANK
 from plant3d.models.blocks.convolutions import standardised
 from plant3d.models.blocks.crops import crop_reader, cut_crops
-from plant3d.models.detection.resnet_yolo import ResNetYolo
-from plant3d.models.detection.yolo import STRIDES, OptimizerName, Yolo, box_iou, complete_iou, scored
+from plant3d.models.detection.yolo import STRIDES, OptimizerName, box_iou, complete_iou, scored
 from plant3d.models.detection.yolov5 import YoloV5
 
 GLANCE = 5 / 7  # of the image's side
@@ -39,10 +38,12 @@ class CloseLook(nn.Module):
         return boxes + found[:, :4] * _halves(boxes).repeat(1, 2) / 4, found[:, 4:] - 2
 
 
-class TwoLooks(Yolo):
-    """Makes a YOLO's boxes into proposals for a `close_look`, which the subclass supplies."""
+class Cascade(YoloV5):
+    """`width` is the number of channels in the first layer of YOLOv5; the second network has half as many more."""
 
-    close_look: CloseLook
+    def __init__(self, classes: int = 1, width: int = 16, optimizer: OptimizerName = "muon") -> None:
+        super().__init__(classes, width, optimizer)
+        self.close_look = CloseLook(classes, 3 * width // 2)
 
     def fit_anchors(self, sizes: np.ndarray) -> None:
         super().fit_anchors(GLANCE * sizes)
@@ -100,22 +101,6 @@ class TwoLooks(Yolo):
         boxes, logits = (part.take_along_dim(best[..., None], dim=1) for part in (boxes / GLANCE, logits))
         repeats = box_iou(boxes[:, :, None], boxes[:, None]).triu(1).amax(dim=1) > SAME_PROPOSAL
         return boxes, logits, scores * ~repeats
-
-
-class Cascade(TwoLooks, YoloV5):
-    """`width` is the number of channels in the first layer of YOLOv5; the second network has half as many more."""
-
-    def __init__(self, classes: int = 1, width: int = 16, optimizer: OptimizerName = "muon") -> None:
-        super().__init__(classes, width, optimizer)
-        self.close_look = CloseLook(classes, 3 * width // 2)
-
-
-class ResNetCascade(TwoLooks, ResNetYolo):
-    """`width` is the number of channels in each map of the first network's neck."""
-
-    def __init__(self, classes: int = 1, width: int = 80) -> None:
-        super().__init__(classes, width)
-        self.close_look = CloseLook(classes, 3 * width // 10)
 
 
 def _halves(boxes: Tensor) -> Tensor:

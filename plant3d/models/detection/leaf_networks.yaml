@@ -39,23 +39,6 @@ cascade:  # ours has no paper: that preset is the bundled model's recipe
     trainer.max_epochs: 8
   small: {<<: *small, model.image_size: 320, data.samples_per_epoch: 1000}
 
-resnet_cascade:  # ours has no paper: that preset is the bundled model's recipe
-  class: plant3d.models.detection.cascade.ResNetCascade
-  paper:
-    model.lr: 2.5e-3
-    model.lr_schedule: decay
-    model.image_size: 448
-    model.pretrained_backbone: true
-    data.batch_size: 48
-    data.samples_per_epoch: 24000
-    data.simulated_photos: 10000
-    data.mosaic: 0.0
-    data.recolour: 0.3
-    data.favour_rare: true
-    trainer.max_epochs: 5
-    trainer.check_val_every_n_epoch: 5
-  small: {<<: *small, model.image_size: 320, data.samples_per_epoch: 1000}
-
 yolov5s:
   class: plant3d.models.detection.yolov5.YoloV5
   small: &yolov5s

@@ -21,24 +21,28 @@ ORDER = list(CODES)
 OPTIONAL = 21  # not every plant tillers
 MOST_DISSENT = 0.25
 UPPER = 0.4  # of the plant's height: above this, only a stem that has elongated carries whole leaves or ears
+FLAG_LEAF = 0.5  # of the same: a seedling's top leaf starts lower
 # The least that any wheat has at a code, with a wide margin: days after sowing, degree days, and height in metres.
 EARLIEST = {21: (10, 200, 0.05), 39: (24, 450, 0.2), 55: (30, 550, 0.25)}
 
 
 def code_of(found: Detections, mask: np.ndarray) -> int | None:
     """The latest code that one photo's boxes show and its mask supports. A growing shoot's top leaf is folded."""
-    unfolded, folded, _ = np.bincount(found.classes, minlength=len(ORGAN_CLASSES))
+    unfolded, folded, ears = np.bincount(found.classes, minlength=len(ORGAN_CLASSES))
     (foot, top), leaves = foot_and_top(mask), unfolded + folded
-    high = (foot - found.boxes[:, 3]) > UPPER * (foot - top)
+    lowest = (foot - found.boxes[:, 3]) / (foot - top)
+    high = lowest > UPPER
     high_leaves = (high & (found.classes == UNFOLDED)).sum()
     if (high & (found.classes == EAR)).any() and high_leaves >= 1:
         return 55
-    if unfolded >= 4 and not folded and high_leaves >= 2:
+    if ears >= leaves:  # as in a close-up, where the counts say nothing of the plant
+        return None
+    if unfolded >= 4 and not folded and high_leaves >= 2 and lowest.max() > FLAG_LEAF:
         return 39
     if leaves >= 4 and (folded >= 2 or leaves >= 6) and (shoots_at_the_base(mask) >= 2 or leaves >= 8):
         return 21
     # A young plant's top leaf is the folded one, whatever it looks like.
-    return 9 + min(int(leaves), 4) if leaves else None
+    return 9 + min(int(leaves), 4)
 
 
 def too_early(photos: pd.DataFrame) -> pd.Series:
