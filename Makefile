@@ -21,9 +21,14 @@ wheel: $(INSTALLED)
 	.ci/wheel
 
 # The pages link to the cards and tables where they lie in the checkout, so the site keeps that layout.
+# The reference lists what each package's stub exports.
 docs: $(INSTALLED)
 	rm -rf build/manual && mkdir -p build/manual
 	tar -cf - README.md CHANGELOG.md docs experiments plant3d/weights/*.md | tar -xf - -C build/manual
+	for package in plant3d $(addprefix plant3d/,pipelines tasks datamodules metrics ops); do \
+	    name=$$(echo $$package | tr / .); printf '\n## %s\n\n' $$name; \
+	    sed -E "s/.* as (.*)/::: $$name.\1/; G" $$package/__init__.pyi; \
+	done >>build/manual/docs/api.md
 	$(BIN)/zensical build --strict --clean
 
 bench: $(INSTALLED)
